@@ -31,7 +31,7 @@ void carry_check(Check check, const Record& old, Device& device) {
   check.detail += fmt::format(" ({})", not_retested_since(old));
   Check* own = find_by_id(device.checks, check.id);
   if (own == nullptr) device.checks.push_back(check);
-  if (own != nullptr && own->status != Status::fail) *own = check;
+  if (own != nullptr && !fails_gpu(*own)) *own = check;
 }
 
 void carry_finding(const Failure& failure, const Record& old, Record& record) {

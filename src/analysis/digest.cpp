@@ -99,7 +99,7 @@ GpuDigest digest_of_gpu(const Record& record, const Device& device) {
     }
     if (check.memory) gpu.tested_bytes = std::max(gpu.tested_bytes, check.memory->tested_bytes);
     if (verdict_of(check, record.request.strict) != Verdict::pass) gpu.problems.push_back(check);
-    if (check.status == Status::fail) gpu.verdict = Verdict::fail;
+    if (fails_gpu(check)) gpu.verdict = Verdict::fail;
   }
   return gpu;
 }
@@ -115,7 +115,7 @@ void Digester::add_measurements(const Record& record, const Device& device, GpuD
   gpu.measurements.reserve(device.metrics.size());
   for (const Metric& metric : device.metrics) {
     const MetricClass* limits = class_of(metric);
-    if (limits == nullptr || metric.shared.value_or(false)) continue;
+    if (limits == nullptr || metric.shared == true || metric.experimental == true) continue;
     Measurement& measurement = gpu.measurements.emplace_back(measurement_of(device, metric));
     const std::string hindrance = hindrance_of(device, metric);
     const std::string key =

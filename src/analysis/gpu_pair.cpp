@@ -1,4 +1,5 @@
 #include "analysis/judge.h"
+#include "record/queries.h"
 #include "verdict/verdict.h"
 
 #include <algorithm>
@@ -54,9 +55,10 @@ bool is_unknown_to_new_build(const GpuPair& pair, const Check& check) {
 bool is_left_out(const GpuPair& pair, const std::string& id) {
   const Request& request = pair.after.front().record->request;
   if (any_matches(request.skip, id)) return true;
+  const Check* own = find_by_id(pair.after.front().device->checks, id);
+  if (own != nullptr && is_advisory(*own)) return true;
   const auto is_unknown = [&](const Check& check) { return is_unknown_to_new_build(pair, check); };
-  if (find_by_id(pair.after.front().device->checks, id) == nullptr &&
-      std::ranges::any_of(pair.before.front().device->checks, is_unknown)) {
+  if (own == nullptr && std::ranges::any_of(pair.before.front().device->checks, is_unknown)) {
     return true;
   }
   if (any_matches(request.only, id)) return false;
@@ -141,11 +143,13 @@ std::vector<CheckChange> GpuPair::check_changes(Strings& left_out) const {
     const bool fails = now != nullptr && now->status == Status::fail;
     if (!fails && (old == nullptr || status(old) == status(now))) continue;
     const bool failed = old != nullptr && old->status == Status::fail;
-    changes.push_back({.id = id,
-                       .before = status(old),
-                       .after = status(now),
-                       .regressed = (fails && !failed) || (has_run(old) && !has_run(now)),
-                       .detail = now != nullptr && now->status != Status::pass ? now->detail : ""});
+    const bool counts = !is_advisory(now != nullptr ? *now : *old);
+    changes.push_back(
+        {.id = id,
+         .before = status(old),
+         .after = status(now),
+         .regressed = counts && ((fails && !failed) || (has_run(old) && !has_run(now))),
+         .detail = now != nullptr && now->status != Status::pass ? now->detail : ""});
   }
   return changes;
 }

@@ -68,7 +68,7 @@ void add_standing_failures(const std::vector<Record>& current, LineupColumn& col
       if (device.name != column.model) continue;
       column.verdict = std::max(column.verdict, record.verdict);
       for (const Check& check : device.checks) {
-        if (check.status == Status::fail) add_once(column.failed_checks, check.id);
+        if (fails_gpu(check)) add_once(column.failed_checks, check.id);
       }
     }
   }

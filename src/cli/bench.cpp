@@ -25,7 +25,8 @@ Command bench_command() {
           .flags = measuring_flags(
               {{"--rounds", "N",
                 fmt::format("Each in a fresh worker process (default {})", kDefaultRounds)},
-               {"--quick", "", "One short round"}}),
+               {"--quick", "", "One short round"},
+               experimental_flag()}),
           .run = bench_main};
 }
 

@@ -9,7 +9,7 @@ namespace {
 std::vector<report::Listing::Entry> entries_of(const std::vector<Step>& steps, std::size_t first) {
   std::vector<report::Listing::Entry> entries;
   for (std::size_t i = first; i < steps.size(); ++i)
-    entries.push_back({steps[i].id, steps[i].summary, steps[i].metrics});
+    entries.push_back({steps[i].id, steps[i].summary, steps[i].metrics, steps[i].experimental});
   return entries;
 }
 

@@ -192,6 +192,11 @@ std::vector<Flag> measuring_flags(std::vector<Flag> own) {
   return recording_flags(std::move(own));
 }
 
+Flag experimental_flag() {
+  return {"--experimental", "",
+          "Also run the kernels that no hardware has confirmed; they never fail a GPU"};
+}
+
 Request read_request(const Arguments& arguments) {
   constexpr std::int64_t kMostGpus = 4096;
   const auto seed = arguments.integer("--seed", 0, std::numeric_limits<std::uint32_t>::max());
@@ -202,6 +207,7 @@ Request read_request(const Arguments& arguments) {
                   .env = arguments.directory("--env"),
                   .strict = arguments.has("--strict"),
                   .seed = seed ? static_cast<std::uint32_t>(*seed) : std::random_device()()};
+  if (arguments.has("--experimental")) request.experimental = true;
   for (const std::string& library : arguments.list("--require")) {
     if (!contains(kOptionalLibraries, lower_case(library))) {
       throw UsageError(fmt::format("--require takes {}, not '{}'.{}",

@@ -11,6 +11,7 @@ namespace gpuproof::cli {
 std::vector<Flag> recording_flags(std::vector<Flag> own);
 /// Those, and the flags that choose steps and libraries.
 std::vector<Flag> measuring_flags(std::vector<Flag> own);
+Flag experimental_flag();
 
 Request read_request(const Arguments& arguments);
 worker::Limits read_limits(const Arguments& arguments);

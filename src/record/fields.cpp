@@ -9,12 +9,12 @@ namespace gpuproof {
 #define F GPUPROOF_FIELD
 GPUPROOF_FIELDS(SmCoverage, F(reached), F(total), F(faulty), F(same_mismatch))
 GPUPROOF_FIELDS(Check, F(id), F(status), F(seconds), F(detail), F(skip_reason), F(sms), F(memory),
-                F(wrong_results), F(cause), F(phase), F(cuda_status), F(low_metrics))
+                F(wrong_results), F(cause), F(phase), F(cuda_status), F(low_metrics), F(advisory))
 GPUPROOF_FIELDS(ReferenceRange, F(basis), F(from), F(to), F(threshold), F(power_limit_w))
 GPUPROOF_FIELDS(Metric, F(id), F(unit), F(better), F(value), F(rounds), F(counting), F(method),
                 F(shared), F(peak), F(share_of_peak), F(measured_clock_mhz),
                 F(share_at_measured_clock), F(note), F(workload), F(readings), F(throttled_rounds),
-                F(rating), F(reference), F(reference_range), F(low_reason))
+                F(rating), F(reference), F(reference_range), F(low_reason), F(experimental))
 GPUPROOF_FIELDS(CurvePoint, F(bytes), F(value))
 GPUPROOF_FIELDS(Curve, F(id), F(unit), F(points))
 GPUPROOF_FIELDS(Image, F(arch), F(kind), F(toolkit), F(hash))
@@ -52,7 +52,7 @@ GPUPROOF_FIELDS(Stack, F(driver_version), F(driver_cuda_version), F(libraries), 
 GPUPROOF_FIELDS(Tool, F(version))
 GPUPROOF_FIELDS(Request, F(only), F(skip), F(devices), F(require), F(expect_gpus), F(env),
                 F(strict), F(seed), F(rounds), F(quick), F(duration_seconds), F(memory_share),
-                F(memory_bytes))
+                F(memory_bytes), F(experimental))
 GPUPROOF_FIELDS(Observation, F(gpu), F(observed), F(value), F(met))
 GPUPROOF_FIELDS(LineResult, F(key), F(required), F(met), F(left_to), F(observations))
 GPUPROOF_FIELDS(Acceptance, F(spec), F(met), F(lines))

@@ -11,6 +11,15 @@ constexpr const char* kContextCheck = "cuda.context";
 /// Whether a check that was skipped for this reason leaves its GPU unproven.
 bool leaves_unproven(SkipReason reason);
 
+inline bool is_advisory(const Check& check) {
+  return check.advisory.value_or(false);
+}
+
+/// Whether the check failed, and that counts.
+inline bool fails_gpu(const Check& check) {
+  return check.status == Status::fail && !is_advisory(check);
+}
+
 /// What a status means for its GPU, and what all its checks together do.
 Verdict verdict_of(const Check& check, bool strict);
 Verdict verdict_of(const Device& device, bool strict);

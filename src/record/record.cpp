@@ -50,6 +50,7 @@ std::string link_label(const Record& record, const GpuLink& link) {
 }
 
 Verdict verdict_of(const Check& check, bool strict) {
+  if (is_advisory(check)) return Verdict::pass;
   switch (check.status) {
     case Status::pass:
       return Verdict::pass;

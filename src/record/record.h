@@ -98,6 +98,8 @@ struct Check {
   std::optional<Phase> phase{};          ///< in which the worker was lost, or CUDA did not start
   std::optional<int> cuda_status{};      ///< of the call to the driver or to cudart that failed
   std::optional<Strings> low_metrics{};  ///< the ids of those whose slowness the detail reports
+  /// It is shown as it came out, and left out of every verdict.
+  std::optional<bool> advisory{};
 };
 
 /// What NVML says of a GPU at one moment. What it cannot read is absent, never zero.
@@ -163,6 +165,7 @@ struct Metric {
   std::optional<std::string> reference{};  ///< the healthy range and its source
   std::optional<ReferenceRange> reference_range{};
   std::optional<std::string> low_reason{};
+  std::optional<bool> experimental{};  ///< so its kernel, not the GPU, may be what is slow
 };
 
 struct CurvePoint {
@@ -363,6 +366,7 @@ struct Request {
   std::optional<double> duration_seconds{};
   std::optional<double> memory_share{};  ///< of what is free
   std::optional<std::uint64_t> memory_bytes{};
+  std::optional<bool> experimental{};
 };
 
 struct Record {

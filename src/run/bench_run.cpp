@@ -44,7 +44,7 @@ void bench_gpu(GpuRunner& runner) {
   for (const Step& step : worker::bench_steps()) {
     if (step.reach != Reach::gpu) continue;
     if (!rounds.contains(step.id)) {
-      device.checks.push_back(excluded_check(step.id));
+      device.checks.push_back(unselected_check(step, runner.supervisor.record.request));
       continue;
     }
     Outcome outcome = rounds.at(step.id).combined();

@@ -4,6 +4,7 @@
 #include "record/host_limits.h"
 #include "record/metric.h"
 #include "record/queries.h"
+#include "run/steps.h"
 #include "verdict/verdict.h"
 
 namespace gpuproof::run {
@@ -46,7 +47,11 @@ Outcome GpuRunner::carry_out(const Step& step, Effort effort, const TimeSlice& t
         step_runner_.run(step, {&device}, {&device}, effort, time_slice,
                          [&](const worker::WorkerMessage& message) { attend(message, listener); });
     outcome = result.message.outcome;
-    judge(result, outcome.check);
+    judge(result, is_advisory(step, supervisor.record.request), outcome.check);
+  }
+  if (is_advisory(step, supervisor.record.request)) outcome.check.advisory = true;
+  if (step.experimental) {
+    for (Metric& metric : outcome.metrics) metric.experimental = true;
   }
   outcome.check.id = step.id;
   has_failed_ |= outcome.check.status == Status::fail;
@@ -78,14 +83,15 @@ void GpuRunner::attend(const worker::WorkerMessage& message, const HeartbeatList
   if (kind == worker::MessageKind::heartbeat) listener(message.heartbeat, readings);
 }
 
-void GpuRunner::judge(const worker::WorkerResult& result, Check& check) {
+void GpuRunner::judge(const worker::WorkerResult& result, bool advisory, Check& check) {
   // These say nothing of the GPU.
   if (result.ending == worker::Ending::stopped || comes_from_host(result.failure())) return;
   if (result.failure() && !step_runner_.has_started()) {
     start_failure_ = result.failure();
     check.detail = "the GPU is accessible, but CUDA does not start on it: " + check.detail;
   }
-  hangs_in_a_row_ = result.ending == worker::Ending::timed_out ? hangs_in_a_row_ + 1 : 0;
+  if (!advisory)
+    hangs_in_a_row_ = result.ending == worker::Ending::timed_out ? hangs_in_a_row_ + 1 : 0;
   if (hangs_in_a_row_ == kMostHangsInARow) {
     obstacle_ = skipped_check("", SkipReason::blocked,
                               fmt::format("not tried after {} hangs in a row", kMostHangsInARow));

@@ -35,7 +35,7 @@ class GpuRunner {
                     const HeartbeatListener& listener);
   void attend(const worker::WorkerMessage& message, const HeartbeatListener& listener);
   void learn_from(std::vector<Metric>& metrics);
-  void judge(const worker::WorkerResult& result, Check& check);
+  void judge(const worker::WorkerResult& result, bool advisory, Check& check);
   void judge_lack_of_context(Check& check);
 
   StepRunner step_runner_{supervisor};

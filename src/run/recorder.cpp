@@ -62,7 +62,7 @@ void run_doctor(Record& record, RunOptions options, const ProgressListener& list
 bool was_cut_short(const Record& record) {
   for (const Device& device : record.devices) {
     for (const Check& check : device.checks) {
-      if (check.skip_reason == SkipReason::out_of_time) return true;
+      if (check.skip_reason == SkipReason::out_of_time && !is_advisory(check)) return true;
     }
   }
   return record.devices.empty() && !record.stack.cuda_failure;

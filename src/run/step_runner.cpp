@@ -81,7 +81,8 @@ Check check_from(const worker::WorkerResult& result, bool gpu_is_shared) {
 /// Makes a failure of doing without a library that --require or --strict asks for.
 void enforce_required_library(const Supervisor& supervisor, const Step& step, Check& check) {
   const Request& asked = supervisor.record.request;
-  if (step.library.empty() || !(asked.strict || contains(asked.require, step.library))) return;
+  if (step.library.empty() || is_advisory(step, asked)) return;
+  if (!asked.strict && !contains(asked.require, step.library)) return;
   // A step may do without its library, and then it passes or warns.
   const bool did_without =
       check.status == Status::warn ||

@@ -28,6 +28,29 @@ bool any_matches(const Strings& patterns, const Strings& names) {
   return false;
 }
 
+bool matches_patterns(const Step& step, const Request& request) {
+  const Strings names = names_of_step(step);
+  return (request.only.empty() || any_matches(request.only, names)) &&
+         !any_matches(request.skip, names);
+}
+
+bool is_allowed(const Step& step, const Request& request) {
+  return !step.experimental || request.experimental.value_or(false);
+}
+
+/// A pattern that could choose only experimental steps is a request for them.
+void refuse_hidden_experiments(const std::vector<Step>& steps, const Request& request) {
+  for (const std::string& pattern : request.only) {
+    const bool chooses_any = std::ranges::any_of(steps, [&](const Step& step) {
+      return is_allowed(step, request) && any_matches({pattern}, names_of_step(step));
+    });
+    if (chooses_any) continue;
+    throw UsageError(fmt::format(
+        "--only '{}' matches only kernels that have not yet run on hardware. Add --experimental.",
+        pattern));
+  }
+}
+
 }  // namespace
 
 Check skipped_check(const std::string& id, SkipReason reason, const std::string& detail) {
@@ -48,11 +71,20 @@ Check stopped_check(const std::string& id) {
              : skipped_check(id, SkipReason::out_of_time, "the run reached its deadline");
 }
 
+bool is_advisory(const Step& step, const Request& request) {
+  return step.experimental ||
+         (step.advisory_unless_required && !contains(request.require, step.library));
+}
+
+Check unselected_check(const Step& step, const Request& request) {
+  Check check = excluded_check(step.id);
+  if (matches_patterns(step, request)) check.detail = "runs only under --experimental";
+  if (is_advisory(step, request)) check.advisory = true;
+  return check;
+}
+
 bool is_selected(const Step& step, const Request& request) {
-  if (step.id == kContextCheck) return true;
-  const Strings names = names_of_step(step);
-  return (request.only.empty() || any_matches(request.only, names)) &&
-         !any_matches(request.skip, names);
+  return step.id == kContextCheck || (is_allowed(step, request) && matches_patterns(step, request));
 }
 
 void check_selection(const std::vector<Step>& steps, const Request& request) {
@@ -68,6 +100,7 @@ void check_selection(const std::vector<Step>& steps, const Request& request) {
                                    pattern, suggestion(pattern, names)));
     }
   }
+  refuse_hidden_experiments(steps, request);
   const auto any_selected = [&](const auto& is_wanted) {
     return std::any_of(steps.begin(), steps.end(), [&](const Step& step) {
       return is_wanted(step) && is_selected(step, request);

@@ -11,6 +11,11 @@ Check check_not_started(const std::string& id);
 /// For a step that a signal or the deadline has ended.
 Check stopped_check(const std::string& id);
 
+/// Whether the step's check is left out of the verdicts of this run.
+bool is_advisory(const Step& step, const Request& request);
+/// The check of a step that `is_selected` leaves out.
+Check unselected_check(const Step& step, const Request& request);
+
 /// A pattern selects a step by its id or a metric's, whole or by the first part.
 bool is_selected(const Step& step, const Request& request);
 

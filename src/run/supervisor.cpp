@@ -148,7 +148,10 @@ void Supervisor::settle_start_failures(const std::vector<std::optional<FailedSte
   record.stack.cuda_failure = failures.front();
   for (Device& device : record.devices) {
     for (Check& check : device.checks) {
-      if (check.skip_reason != SkipReason::excluded) check = check_not_started(check.id);
+      if (check.skip_reason == SkipReason::excluded) continue;
+      const std::optional<bool> advisory = check.advisory;
+      check = check_not_started(check.id);
+      check.advisory = advisory;
     }
   }
 }

@@ -11,22 +11,28 @@ namespace gpuproof::run {
 namespace {
 
 void verify_gpu(GpuRunner& runner) {
-  const std::vector<Step>& steps = worker::verify_steps();
+  const Request& request = runner.supervisor.record.request;
   Device& device = runner.device;
-  for (const Step& step : steps) {
+  std::vector<const Step*> steps;
+  for (const Step& step : worker::verify_steps()) {
     if (step.reach != Reach::gpu) continue;
-    runner.set_progress(step.id, static_cast<int>(device.checks.size()),
-                        static_cast<int>(std::ranges::count(steps, Reach::gpu, &Step::reach)));
-    if (!is_selected(step, runner.supervisor.record.request)) {
-      device.checks.push_back(excluded_check(step.id));
-      continue;
-    }
-    Outcome outcome = runner.run(step, Effort::brief);
-    if (step.judged_by_speed) outcome = judge_brief_speed(runner, step, outcome);
-    device.checks.push_back(outcome.check);
+    device.checks.push_back(unselected_check(step, request));
+    if (is_selected(step, request)) steps.push_back(&step);
+  }
+  // An advisory step that hangs must not use up the time of those that count, nor an experiment
+  // spoil the GPU for them. Otherwise the registry's order needs the fewest workers.
+  std::ranges::stable_partition(steps, [&](const Step* step) {
+    return runner.supervisor.limits.deadline ? !is_advisory(*step, request) : !step->experimental;
+  });
+  int done = 0;
+  for (const Step* step : steps) {
+    runner.set_progress(step->id, done++, static_cast<int>(steps.size()));
+    Outcome outcome = runner.run(*step, Effort::brief);
+    if (step->judged_by_speed) outcome = judge_brief_speed(runner, *step, outcome);
+    *find_by_id(device.checks, step->id) = outcome.check;
     device.metrics.insert(device.metrics.end(), outcome.metrics.begin(), outcome.metrics.end());
   }
-  consult_reference_checks(steps, device);
+  consult_reference_checks(worker::verify_steps(), device);
 }
 
 }  // namespace

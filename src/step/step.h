@@ -45,6 +45,10 @@ struct Step {
   std::optional<int> most_rounds{};
   /// For a load of `stress`: its share of the time, against the others'.
   int weight = 0;
+  /// It has an instruction that no hardware has run. It needs --experimental, and is advisory.
+  bool experimental = false;
+  /// Its check is advisory unless --require names its library.
+  bool advisory_unless_required = false;
 };
 
 /// All that a step has learnt.

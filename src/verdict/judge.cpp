@@ -35,8 +35,9 @@ void decide_verdicts(Record& record) {
 
 bool has_own_error(const Record& record) {
   return std::any_of(record.devices.begin(), record.devices.end(), [](const Device& device) {
-    return std::any_of(device.checks.begin(), device.checks.end(),
-                       [](const Check& check) { return check.status == Status::error; });
+    return std::any_of(device.checks.begin(), device.checks.end(), [](const Check& check) {
+      return check.status == Status::error && !is_advisory(check);
+    });
   });
 }
 

@@ -67,12 +67,32 @@ void put_broken_gpus_first(const Record& record, Findings& findings) {
   findings.insert(findings.begin(), health.begin(), health.end());
 }
 
+/// The evidence that may decide a verdict. A kernel that is ended while it hangs can leave an Xid.
+Record without_advisory_checks(Record record) {
+  constexpr int kContextSwitchTimeout = 109;
+  for (Device& device : record.devices) {
+    const bool hung = std::ranges::any_of(device.checks, [](const Check& check) {
+      return is_advisory(check) && check.cause == FailureCause::timeout;
+    });
+    std::erase_if(device.checks, [](const Check& check) {
+      return is_advisory(check) && check.status != Status::pass;
+    });
+    if (!hung || !record.xids) continue;
+    std::erase_if(*record.xids, [&](const Xid& xid) {
+      return xid.during_run && xid.code == kContextSwitchTimeout &&
+             xid.pci_bus_id == device.pci_bus_id;
+    });
+  }
+  return record;
+}
+
 }  // namespace
 
 bool needs_diagnosis(const Record& record) {
   if (record.command == "doctor" || record.stack.cuda_failure) return true;
   for (const Device& device : record.devices) {
     for (const Check& check : device.checks) {
+      if (is_advisory(check)) continue;
       if (check.status == Status::fail || check.skip_reason == SkipReason::busy ||
           check.skip_reason == SkipReason::not_started) {
         return true;
@@ -89,7 +109,8 @@ void fold_into(Finding& cause, const Finding& consequence) {
   cause.verdict = std::max(cause.verdict, consequence.verdict);
 }
 
-Findings diagnose(const Record& record) {
+Findings diagnose(const Record& whole_record) {
+  const Record record = without_advisory_checks(whole_record);
   Findings findings;
   if (!comes_from_host(record.stack.cuda_failure)) add_startup_findings(record, findings);
   add_version_findings(record, findings);

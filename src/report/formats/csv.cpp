@@ -1,4 +1,5 @@
 #include "record/names.h"
+#include "record/queries.h"
 #include "report/formats/formats.h"
 
 namespace gpuproof::report {
@@ -69,7 +70,7 @@ void add_spec_rows(Sheet& sheet, const Fields& machine, const Acceptance& accept
 void add_gpu_rows(Sheet& sheet, Fields gpu, const Device& device) {
   gpu.insert({{"gpu", device_label(device)}, {"uuid", device.uuid}, {"model", device.name}});
   for (const Check& it : device.checks)
-    sheet.add(gpu, "check", it.id, name_of(it.status), it.detail);
+    sheet.add(gpu, is_advisory(it) ? "advisory" : "check", it.id, name_of(it.status), it.detail);
   for (const Metric& it : device.metrics) {
     Fields values = {{"value", it.value}, {"unit", it.unit}, {"share_of_peak", it.share_of_peak}};
     values.insert({{"method", it.method}, {"shared", it.shared == true ? "true" : "false"}});

@@ -48,7 +48,7 @@ GPUPROOF_FIELDS(analysis::Fleet, F(verdict), F(simulated), F(failures), F(outlie
                 F(missing_hosts), F(findings), F(unproven), F(excused), F(drift), F(groups),
                 F(machines), F(records_too_old), F(unreadable), F(uncleared), F(odd_machines))
 
-GPUPROOF_FIELDS(report::Listing::Entry, F(id), F(summary), F(metrics))
+GPUPROOF_FIELDS(report::Listing::Entry, F(id), F(summary), F(metrics), F(experimental))
 #undef F
 
 }  // namespace gpuproof

@@ -32,6 +32,7 @@ Result result_of(Verdict verdict) {
 }
 
 Result result_of(const Check& check, bool strict) {
+  if (is_advisory(check) && check.status != Status::pass) return Result::skipped;
   if (check.status == Status::fail || (strict && check.status == Status::warn))
     return Result::failure;
   if (check.status == Status::error) return Result::error;

@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "record/names.h"
+#include "record/queries.h"
 #include "report/formats/formats.h"
 #include "util/collections.h"
 #include "util/time.h"
@@ -171,6 +172,7 @@ void add_device(Exposition& out, const Record& record, const Device& device) {
   if (device.health) add_health(out, gpu, device);
   for (const Check& check : device.checks) {
     if (check.status == Status::skip || check.status == Status::error) continue;
+    if (is_advisory(check) && check.status == Status::fail) continue;  // alerts watch this gauge
     out.add(kCheck, gpu, Labels{{"check", check.id}}, check.status == Status::fail ? 0 : 1);
   }
   for (const Metric& metric : device.metrics) {

@@ -25,7 +25,7 @@ std::string command_that_repeats(const Record& record, const Device& device) {
   Strings failed;
   bool needs_others = record.command == "stress";
   for (const Check& check : device.checks) {
-    if (check.status != Status::fail) continue;
+    if (!fails_gpu(check)) continue;
     needs_others |= contains(Strings{"peer", "nccl"}, check_family(check.id));
     failed.push_back(check.id);
   }
@@ -119,8 +119,7 @@ Section ticket_section(const Record& record, const Device& device) {
   Section section{.title = "Ticket for " + device_label(device),
                   .table = identity_table(record, device)};
   for (const Check& check : device.checks) {
-    if (check.status != Status::fail && (check.status != Status::warn || !record.request.strict))
-      continue;
+    if (verdict_of(check, record.request.strict) != Verdict::fail) continue;
     Notice& notice = section.notices.emplace_back(Notice{Tone::bad, check.id, check.detail});
     for (const MemoryError& error : check.memory.value_or(MemoryCoverage{}).errors) {
       notice.details.push_back(

@@ -134,7 +134,8 @@ Section listed_steps(const char* title, const std::vector<Listing::Entry>& steps
     const bool names_its_metrics = step.metrics.empty() || step.metrics == Strings{step.id};
     section.table.push_back(
         {{"  " + step.id},
-         {step.summary + (names_its_metrics ? "" : " (" + join(step.metrics, ", ") + ")")}});
+         {step.summary + (names_its_metrics ? "" : " (" + join(step.metrics, ", ") + ")") +
+          (step.experimental ? " [--experimental]" : "")}});
   }
   return section;
 }

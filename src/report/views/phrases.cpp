@@ -16,6 +16,12 @@ Cell verdict_cell(Verdict verdict) {
 Cell status_cell(const Check* check) {
   if (check == nullptr) return {"-", Tone::faint};
   if (check->status == Status::pass) return {"ok", Tone::good};
+  // Lower case is for what leaves the verdict alone.
+  if (is_advisory(*check)) {
+    return check->status == Status::skip
+               ? Cell{"skip", Tone::faint}
+               : Cell{name_of(check->status) + std::string(" (advisory)"), Tone::warning};
+  }
   if (check->status == Status::warn) return {"WARN", Tone::warning};
   if (check->status == Status::fail) return {"FAIL", Tone::bad};
   if (check->status == Status::error) return {"ERROR", Tone::bad};

@@ -220,7 +220,9 @@ std::vector<Section> sections_of(const Record& record, bool in_full) {
 /// A pass with a warning is not green.
 Cell headline_of(const Record& record) {
   const auto warns = [](const Device& device) {
-    return std::ranges::count(device.checks, Status::warn, &Check::status) > 0;
+    return std::ranges::any_of(device.checks, [](const Check& check) {
+      return check.status != Status::pass && check.status != Status::skip;
+    });
   };
   Cell cell = verdict_cell(record.verdict);
   if (record.verdict == Verdict::pass &&

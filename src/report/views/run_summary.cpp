@@ -45,7 +45,7 @@ void add_failures(const Record& record, const std::vector<const Finding*>& said,
   for (const Device* device : gpus_with(Verdict::fail, record)) {
     Strings own;
     for (const Check& check : device->checks) {
-      if (check.status == Status::fail) own.push_back(check.id);
+      if (fails_gpu(check)) own.push_back(check.id);
     }
     bool is_explained = false;
     for (const Finding& finding : record.findings) {
@@ -68,6 +68,19 @@ void add_failures(const Record& record, const std::vector<const Finding*>& said,
     sentences.push_back(device_labels(warned) + " had a warning, under --strict.");
 }
 
+void add_advisory_failures(const Record& record, Strings& sentences) {
+  Strings ids;
+  for (const Device& device : record.devices) {
+    for (const Check& check : device.checks) {
+      if (is_advisory(check) && (check.status == Status::fail || check.status == Status::error))
+        add_once(ids, check.id);
+    }
+  }
+  if (!ids.empty())
+    sentences.push_back(
+        fmt::format("Failed, but left out of the verdict: {}.", join_as_prose(ids)));
+}
+
 /// A sentence each on what stopped the run, the errors, and the GPUs that did not pass.
 Strings describe_problems(const Record& record) {
   Strings sentences;
@@ -87,6 +100,7 @@ Strings describe_problems(const Record& record) {
   add_failures(record, said, sentences);
   const auto unproven = gpus_with(Verdict::unproven, record);
   if (!unproven.empty()) sentences.push_back(device_labels(unproven) + " could not be proved.");
+  add_advisory_failures(record, sentences);
   return sentences;
 }
 
@@ -108,6 +122,7 @@ void sort_areas(const std::vector<const Device*>& devices, Strings& proved, Stri
   for (const Device* device : devices) {
     for (const Check& check : device->checks) {
       if (check.id == kContextCheck || check.skip_reason == SkipReason::not_applicable) continue;
+      if (is_advisory(check) && check.skip_reason == SkipReason::excluded) continue;
       auto& [passed, not_passed] = passed_and_not[area_of(check.id)];
       add_once(check.status == Status::pass ? passed : not_passed, check.id);
     }

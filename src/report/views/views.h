@@ -16,6 +16,7 @@ struct Listing {
   struct Entry {
     std::string id, summary;
     Strings metrics;
+    bool experimental = false;
   };
   struct Images {
     std::string toolkit, kind;

@@ -1,4 +1,5 @@
 #include "verdict/spec/evidence.h"
+#include "record/queries.h"
 
 #include <algorithm>
 
@@ -18,7 +19,7 @@ GpuEvidence evidence_of_gpu(const Device& device, std::vector<MetricKind>& kinds
                   .busy = was_busy(device)};
   gpu.board = device.parent_uuid.value_or(gpu.uuid);
   for (const Check& check : device.checks) {
-    if (check.status == Status::fail) gpu.verdict = Verdict::fail;
+    if (fails_gpu(check)) gpu.verdict = Verdict::fail;
     if (const auto& swept = check.memory; swept && swept->free_bytes > 0) {
       gpu.memory_share = std::max(gpu.memory_share, static_cast<double>(swept->tested_bytes) /
                                                         static_cast<double>(swept->free_bytes));
