@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 
 import simulator
+from clusters import SimulatedCluster
+from defaults import CLUSTER
 from running import Run, run_command, slowed
 
 
@@ -40,6 +42,22 @@ def machine(build, tmp_path):
     def make(name="healthy", **changes):
         scenario = simulator.load_scenario(name) | changes
         return simulator.Machine(scenario, build, tmp_path / f"machine-{next(numbers)}")
+
+    return make
+
+
+@pytest.fixture
+def cluster(build, tmp_path):
+    """Makes a simulated cluster: cluster(nodes=3, changes={1: {"nics": [...]}}, absent=[2]).
+
+    Any other keyword changes the scenario of every node.
+    """
+    numbers = itertools.count()
+
+    def make(name="cluster-8", **changes):
+        scenario = simulator.load_scenario(name)
+        scenario["cluster"] |= {key: changes.pop(key) for key in CLUSTER if key in changes}
+        return SimulatedCluster(scenario | changes, build, tmp_path / f"cluster-{next(numbers)}")
 
     return make
 

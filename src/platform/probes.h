@@ -20,6 +20,9 @@ std::optional<unsigned> device_major(const std::string& path);
 /// The records waiting in a kernel log device, or nothing if it may not be read.
 std::optional<std::string> read_kernel_log(const std::string& path);
 
+/// Of all the variables in this process's environment.
+Strings variable_names();
+
 std::optional<std::string> name_of_user(unsigned id);
 std::optional<std::string> name_of_group(unsigned id);
 /// "glibc 2.36".

@@ -37,18 +37,35 @@ GPUPROOF_FIELDS(OtherDevice, F(uuid), F(name), F(index), F(reason))
 GPUPROOF_FIELDS(Finding, F(id), F(severity), F(summary), F(evidence), F(fix), F(verdict),
                 F(devices), F(framework), F(possible_causes))
 GPUPROOF_FIELDS(PciDevice, F(address), F(vendor_id), F(device_id), F(driver), F(unresponsive),
-                F(problem_code))
+                F(problem_code), F(numa_node), F(root_port))
+GPUPROOF_FIELDS(PcieLink, F(generation), F(width))
+GPUPROOF_FIELDS(RdmaPort, F(device), F(port), F(kind), F(state), F(physical_state), F(rate_gbps),
+                F(model), F(firmware), F(guid), F(pci_bus_id), F(pcie_link), F(card_link),
+                F(slot_link), F(accessible), F(gpu_distances), F(errors_before), F(errors_after))
+GPUPROOF_FIELDS(HostNetwork, F(ports), F(management_nics), F(gpudirect), F(memlock_unlimited),
+                F(memlock_bytes), F(shm_bytes), F(nccl_settings))
 GPUPROOF_FIELDS(Host, F(name), F(os), F(kernel), F(architecture), F(pci_gpus), F(device_nodes),
                 F(kernel_module_version), F(kernel_log_readable), F(may_use_all_gpus),
                 F(virtual_machine), F(container), F(wsl), F(jetson), F(laptop), F(on_battery),
                 F(environment), F(os_id), F(os_like), F(os_version), F(container_runtime),
-                F(product), F(chassis_serial), F(nvswitches))
+                F(product), F(chassis_serial), F(nvswitches), F(network))
 GPUPROOF_FIELDS(FailedStep, F(step), F(code), F(message), F(cause), F(phase))
 GPUPROOF_FIELDS(Library, F(path), F(version), F(cuda_version))
 GPUPROOF_FIELDS(Stack, F(driver_version), F(driver_cuda_version), F(libraries), F(mapped_libraries),
                 F(toolkits), F(cuda_failure), F(nvml_failure), F(nvml_interruption),
                 F(joint_cuda_failure), F(gpus_missing_from_cuda), F(unmatched_mask_entries),
                 F(fabric_manager_version), F(nvidia_peermem), F(iommu), F(acs))
+GPUPROOF_FIELDS(NetworkRail, F(gpu), F(nics), F(state), F(bandwidth), F(expected_bandwidth),
+                F(peer_bandwidth), F(latency_us), F(transport), F(rdma), F(gpudirect))
+GPUPROOF_FIELDS(NetworkNode, F(rank), F(host), F(verdict), F(attendance), F(rails))
+GPUPROOF_FIELDS(NetworkFinding, visit_fields(self.finding, visit), F(ranks), F(hosts), F(nics))
+GPUPROOF_FIELDS(Collectives, F(nodes), F(gpus), F(metrics), F(curves))
+GPUPROOF_FIELDS(Cluster, F(run_id), F(verdict), F(simulated), F(size), F(rounds), F(started_at),
+                F(seconds), F(nodes), F(findings), F(collectives))
+GPUPROOF_FIELDS(RailTrial, F(round), F(turn), F(rail), F(partner), F(partner_rail), F(alone),
+                F(outcome), F(detail), F(bandwidth), F(latency_us), F(nics), F(transport), F(rdma),
+                F(gpudirect))
+GPUPROOF_FIELDS(NetworkRun, F(rank), F(launcher), F(cluster), F(trials))
 GPUPROOF_FIELDS(Tool, F(version))
 GPUPROOF_FIELDS(Request, F(only), F(skip), F(devices), F(require), F(expect_gpus), F(env),
                 F(strict), F(seed), F(rounds), F(quick), F(duration_seconds), F(memory_share),
@@ -59,7 +76,7 @@ GPUPROOF_FIELDS(Acceptance, F(spec), F(met), F(lines))
 GPUPROOF_FIELDS(Record, F(schema_version), F(schema_revision), F(command), F(verdict), F(simulated),
                 F(started_at), F(seconds), F(label), F(stopped_by), F(unfinished), F(redacted),
                 F(tool), F(request), F(host), F(stack), F(facts), F(devices), F(other_devices),
-                F(links), F(xids), F(findings), F(acceptance), F(text), F(program))
+                F(links), F(xids), F(findings), F(acceptance), F(text), F(program), F(network))
 
 GPUPROOF_FIELDS(GpuProcess, F(pid), F(kind), F(gpu_memory_bytes), F(sm_percent), F(user),
                 F(command_line), F(cpu_percent), F(host_memory_bytes), F(running_seconds))
@@ -104,7 +121,7 @@ GPUPROOF_FIELDS(HealthCounters, F(ecc_corrected), F(ecc_uncorrected), F(sram_thr
                 F(throttle_reasons), F(recovery_action), F(channel_repair_pending),
                 F(tpc_repair_pending), F(unrepairable_memory), F(fabric), F(switch_links))
 GPUPROOF_FIELDS(TemperatureLimits, F(operating_c), F(slowdown_c), F(memory_c), F(target_c))
-GPUPROOF_FIELDS(PcieLink, F(generation), F(width))
+
 GPUPROOF_FIELDS(LoadReadings, F(samples), F(throttled_samples), F(peak_temperature_c),
                 F(peak_memory_temperature_c), F(peak_power_w), F(lowest_sm_clock_mhz),
                 F(highest_sm_clock_mhz), F(best_link), F(host_bandwidth))

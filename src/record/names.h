@@ -48,6 +48,15 @@ constexpr auto names_of(Phase) {
   return std::array{"starting-nvml",  "reading-nvml",    "loading-driver", "starting-cuda",
                     "making-context", "loading-library", "running"};
 }
+constexpr auto names_of(RailState) {
+  return std::array{"good", "slow-under-load", "unproven", "slow", "fails", "corrupts"};
+}
+constexpr auto names_of(Attendance) {
+  return std::array{"present", "absent", "lost", "stopped", "late"};
+}
+constexpr auto names_of(TrialOutcome) {
+  return std::array{"measured", "wrong-data", "failed", "unable", "abandoned"};
+}
 constexpr auto names_of(RecoveryAction) {
   return std::array{"none", "reset", "reboot", "drain-p2p", "drain-and-reset", "other"};
 }
@@ -58,6 +67,18 @@ constexpr auto names_of(FabricFault) {
   return std::array{"degraded-bandwidth",      "route-recovery",          "route-unhealthy",
                     "access-timeout-recovery", "incorrect-configuration", "unhealthy",
                     "limited-capacity"};
+}
+constexpr auto names_of(RdmaKind) {
+  return std::array{"infiniband", "roce", "efa"};
+}
+constexpr auto names_of(PortState) {
+  return std::array{"down", "init", "armed", "active", "unknown"};
+}
+constexpr auto names_of(PciDistance) {
+  return std::array{"PIX", "PXB", "PHB", "NODE", "SYS"};
+}
+constexpr auto names_of(GpuDirect) {
+  return std::array{"none", "peermem", "dma-buf"};
 }
 
 template <class Enum>

@@ -11,6 +11,7 @@
 #include "record/evidence.h"
 #include "record/facts.h"
 #include "record/health.h"
+#include "record/nics.h"
 #include "util/text.h"
 
 namespace gpuproof {
@@ -279,6 +280,8 @@ struct PciDevice {
   std::optional<std::string> driver{};
   std::optional<bool> unresponsive{};      ///< its configuration space reads as all ones
   std::optional<unsigned> problem_code{};  ///< as Windows' Device Manager shows it
+  std::optional<int> numa_node{};
+  std::optional<std::string> root_port{};  ///< its address
 };
 
 /// A fact that could not be read is absent.
@@ -309,6 +312,7 @@ struct Host {
   std::optional<std::string> os_version{};
   /// "docker", "podman", "kubernetes", "apptainer" or "enroot".
   std::optional<std::string> container_runtime{};
+  std::optional<HostNetwork> network{};
 };
 
 /// A call that did not succeed.
@@ -345,6 +349,92 @@ struct Stack {
   std::optional<bool> nvidia_peermem{};  ///< whether the module is loaded
   std::optional<std::string> iommu{};    ///< "off", "passthrough" or "on"
   std::optional<bool> acs{};             ///< whether a bridge above a GPU redirects peer traffic
+};
+
+// What `network` found. results/network.schema.json describes it.
+
+/// A rail is one GPU with the NICs that carry its traffic.
+enum class RailState { good, slow_under_load, unproven, slow, fails, corrupts };
+
+struct NetworkRail {
+  std::string gpu{};  ///< "GPU 3"
+  Strings nics{};
+  RailState state = RailState::unproven;
+  std::optional<double> bandwidth{};  ///< in GB/s: its best with all of the node's rails at work
+  std::optional<double> expected_bandwidth{};
+  std::optional<double> peer_bandwidth{};  ///< what rails of its kind reached
+  std::optional<double> latency_us{};
+  std::optional<std::string> transport{};  ///< NCCL's name for it
+  std::optional<bool> rdma{};
+  std::optional<bool> gpudirect{};
+};
+
+/// A node is `lost` when it falls silent, and `late` if the others had begun without it.
+enum class Attendance { present, absent, lost, stopped, late };
+
+struct NetworkNode {
+  int rank = 0;
+  std::string host{};  ///< "rank 5" for an absent node whose name is not known
+  Verdict verdict = Verdict::unproven;
+  Attendance attendance = Attendance::present;
+  std::vector<NetworkRail> rails{};
+};
+
+struct NetworkFinding {
+  Finding finding{};         ///< whose verdict is the best that the cluster can get
+  std::vector<int> ranks{};  ///< none if it is about the whole fabric
+  Strings hosts{};
+  Strings nics{};
+};
+
+/// Of all the good nodes at once.
+struct Collectives {
+  int nodes = 0;
+  int gpus = 0;
+  std::vector<Metric> metrics{};
+  std::vector<Curve> curves{};
+};
+
+struct Cluster {
+  std::string run_id{};  ///< the same in the records of all its nodes
+  Verdict verdict = Verdict::unproven;
+  bool simulated = false;
+  int size = 0;
+  int rounds = 0;  ///< of pairs
+  std::string started_at{};
+  double seconds = 0;
+  std::vector<NetworkNode> nodes{};
+  std::vector<NetworkFinding> findings{};
+  std::optional<Collectives> collectives{};
+};
+
+/// `unable` is nobody's fault, and `abandoned` means that the partner had gone.
+enum class TrialOutcome { measured, wrong_data, failed, unable, abandoned };
+
+/// One end of an all-reduce between a rail of this node and a rail of another.
+struct RailTrial {
+  int round = 0;
+  int turn = 0;  ///< within the round
+  int rail = 0;
+  std::string partner{};
+  int partner_rail = 0;
+  bool alone = false;  ///< the node's other NICs were idle
+  TrialOutcome outcome = TrialOutcome::abandoned;
+  std::string detail{};
+  std::optional<double> bandwidth{};
+  std::optional<double> latency_us{};
+  Strings nics{};
+  std::optional<std::string> transport{};
+  std::optional<bool> rdma{};
+  std::optional<bool> gpudirect{};
+};
+
+struct NetworkRun {
+  int rank = 0;
+  std::string launcher{};
+  /// Of its nodes and findings, only this node's and those of nodes that could save no record.
+  Cluster cluster{};
+  std::vector<RailTrial> trials{};
 };
 
 struct Tool {
@@ -394,6 +484,7 @@ struct Record {
   std::optional<Acceptance> acceptance{};  ///< under --spec
   std::optional<TextFacts> text{};         ///< that was pasted, or that the program wrote
   std::optional<ProgramRun> program{};
+  std::optional<NetworkRun> network{};
 };
 
 /// "sm" for the check "sm.fp32", as --only takes it.

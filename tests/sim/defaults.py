@@ -132,6 +132,27 @@ PROCESS: Json = {
 FAULT: Json = {"gpu": -1, "sm": -1, "code": 0, "factor": 1.0, "after": 0, "times": -1}
 FAULT |= {"hotter_than": -1, "every": 1, "address": 0, "other_address": 0, "bit": 0, "reading": ""}
 
+NIC: Json = {
+    "name": None,  # by default mlx5_N, for the Nth
+    "gpu": "own",  # whose PCIe switch it is on: by default the Nth, or None for no GPU's
+    "kind": "infiniband",  # or "roce" or "efa"
+    "state": "active",  # or "init" or "down"
+    "gbps": 400,
+    "pcie": [5, 16],  # the generation and width of its link, which can do 5 and 16
+    "firmware": "28.39.1002",
+    "permitted": True,
+    # Faults of which sysfs shows nothing.
+    "slowed_by": 1,
+    "corrupts": False,
+}
+
+CLUSTER: Json = {
+    "nodes": 8,  # each as the rest of the scenario has it,
+    "changes": {},  # but for these settings, by rank
+    "absent": [],  # the ranks that the launcher never starts
+    "flags": {},  # for `network`, unless the user gives them
+}
+
 SCENARIO: Json = {
     "description": "",
     "driver": DRIVER,  # None for a machine without one
@@ -140,6 +161,10 @@ SCENARIO: Json = {
     "faults": [],
     "environment": {},  # in a value, {machine} stands for the machine's folder
     "pci_tree": True,
+    "host": None,  # its name, if not this machine's; the GPUs' UUIDs follow from it
+    "nics": [],  # each with its changes to NIC
+    "gpudirect": "dma-buf",  # or "peermem" or None, if it has NICs
+    "cluster": None,  # or changes to CLUSTER
     "files": {},  # the host's, by path
     "python": {},  # the files of the active venv's site-packages, by path
 }

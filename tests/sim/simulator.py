@@ -16,6 +16,7 @@ import uuid
 from pathlib import Path
 
 import defaults
+import nics
 from defaults import Json
 
 SCENARIOS = Path(__file__).parent / "scenarios"
@@ -43,11 +44,11 @@ def cuda_number(release: str) -> int:
     return 1000 * major + 10 * minor
 
 
-def expand_gpus(entries: list[Json]) -> list[Json]:
+def expand_gpus(entries: list[Json], host: str | None = None) -> list[Json]:
     gpus: list[Json] = []
 
     def add(settings: Json, bus: int, parent: int) -> None:
-        identity = uuid.uuid5(uuid.NAMESPACE_OID, f"simulated {len(gpus)}")
+        identity = uuid.uuid5(uuid.NAMESPACE_OID, f"{host or 'simulated'} {len(gpus)}")
         gpus.append(
             settings
             | {
@@ -71,6 +72,12 @@ def expand_gpus(entries: list[Json]) -> list[Json]:
             for instance in settings["mig"] or []:
                 add(merged(settings, instance), bus=0x18 + number, parent=number)
     return gpus
+
+
+def expand_nic(entry: Json, number: int) -> Json:
+    nic = merged(defaults.NIC, entry)
+    gpu = number if nic["gpu"] == "own" else nic["gpu"]
+    return nic | {"name": nic["name"] or f"mlx5_{number}", "gpu": gpu}
 
 
 def expand_library(library: Json) -> Json:
@@ -115,14 +122,20 @@ class Machine:
     LAUNCHER: tuple[str, ...] = ()
     HOST_DRIVE = ""
 
-    def __init__(self, scenario: Json, build: Path, folder: Path) -> None:
+    def __init__(
+        self, scenario: Json, build: Path, folder: Path, fabric: Path | None = None
+    ) -> None:
+        """`fabric` is the folder through which the NCCL of a cluster's machines moves its data."""
         self.scenario = merged(defaults.SCENARIO | {"windows": None}, scenario)
-        self.gpus = expand_gpus(self.scenario["gpus"])
+        self.gpus = expand_gpus(self.scenario["gpus"], self.scenario["host"])
+        self.nics = [expand_nic(it, number) for number, it in enumerate(self.scenario["nics"])]
         self.executable = Path(os.environ.get("GPUPROOF_SIM_EXECUTABLE", build / self.EXECUTABLE))
         self.folder = folder
         self.state = folder / "state"
         self.state.mkdir(parents=True)
         self._write_scenario()
+        if fabric or self.nics:
+            self._write_network(fabric or self.state)
         self._lay_out(build / "sim")
 
     def close(self) -> None:
@@ -186,15 +199,23 @@ class Machine:
             files["sys/module/nvidia/version"] = driver["version"]
             files |= {f"dev/nvidia{node}": "" for node in ("ctl", "-uvm")}
         slots = {"0000:00:00.0": {"class": "0x060000", "vendor": "0x8086", "device": "0x09a2"}}
+        folders = {}
         for index, gpu in enumerate(gpu for gpu in self.gpus if gpu["parent"] < 0):
+            address = f"0000:{gpu['bus']:02x}:00.0"
             slot = {"class": "0x030200", "vendor": "0x10de", "device": "0x2330"}
-            slots[f"0000:{gpu['bus']:02x}:00.0"] = slot | (
-                {"driver": "-> nvidia"} if driver else {}
-            )
+            slots[address] = slot | ({"driver": "-> nvidia"} if driver else {})
+            if self.nics:
+                folders[address] = f"{nics.switch_port(gpu['number'], 0)}/{address}"
+                files |= nics.link(f"sys/bus/pci/devices/{address}", folders[address])
             if driver and gpu["permitted"]:
                 files[f"dev/nvidia{index}"] = ""
         for address, slot in slots.items() if self.scenario["pci_tree"] else ():
-            files |= {f"sys/bus/pci/devices/{address}/{name}": text for name, text in slot.items()}
+            folder = folders.get(address, f"sys/bus/pci/devices/{address}")
+            files |= {f"{folder}/{name}": text for name, text in slot.items()}
+        files["proc/sys/kernel/hostname"] = self.scenario["host"]
+        if self.nics:
+            host = self.scenario["host"] or ""
+            files |= nics.host_files(self.nics, self.scenario["gpudirect"], host)
 
         files |= {"proc/uptime": "3600.00 0", "etc/passwd": "alex:x:1000:1000::/home/alex:/bin/sh"}
         for gpu in self.gpus:
@@ -218,8 +239,18 @@ class Machine:
         }
         (self.folder / "scenario.json").write_text(json.dumps(expanded))
 
+    def _write_network(self, fabric: Path) -> None:
+        network = {
+            "host": self.scenario["host"] or "simulated",
+            "fabric": str(fabric),
+            "gpudirect": self.scenario["gpudirect"] is not None,
+            "plugin": "efa" if any(nic["kind"] == "efa" for nic in self.nics) else "",
+            "nics": [nics.as_nccl_finds(nic) for nic in self.nics],
+        }
+        (self.folder / "network.json").write_text(json.dumps(network))
+
     def environment(self) -> dict[str, str]:
-        foreign = ("CUDA_", "NVIDIA_", "CONDA_", "MAMBA_", "PYTHONPATH")
+        foreign = ("CUDA_", "NVIDIA_", "NCCL_", "SLURM_", "CONDA_", "MAMBA_", "PYTHONPATH")
         inherited = {k: v for k, v in os.environ.items() if not k.startswith(foreign)}
         libcuda = (self.scenario["driver"] or defaults.DRIVER)["libcuda_folder"]
         folders = dict.fromkeys([libcuda, "driver", "toolkit"])
@@ -276,11 +307,16 @@ def main(build: Path, arguments: list[str]) -> int:
     if not arguments or arguments[0].startswith("-"):
         print("Usage: scripts/simulate SCENARIO [ARGS]\n\nScenarios, or give a file of your own:")
         for name in sorted(path.stem for path in SCENARIOS.glob("*.json")):
-            print(f"  {name:<20}{load_scenario(name)['description']}")
+            print(f"  {name:<24}{load_scenario(name)['description']}")
         return 0
     with tempfile.TemporaryDirectory(prefix="gpuproof-simulated-") as folder:
         try:
-            machine = make_machine(load_scenario(arguments[0]), build, Path(folder))
+            scenario = load_scenario(arguments[0])
+            if scenario.get("cluster") is not None:
+                from cluster import Cluster, run_on_cluster  # which imports this module
+
+                return run_on_cluster(Cluster(scenario, build, Path(folder)), arguments[1:])
+            machine = make_machine(scenario, build, Path(folder))
         except (OSError, ValueError) as error:
             print(f"simulate: cannot use the scenario: {error}", file=sys.stderr)
             print("Run scripts/simulate alone for the list.", file=sys.stderr)

@@ -53,7 +53,12 @@ class KernelLogWatch {
   std::int64_t last_before_run_ = -1;  // the kernel's number for that record
 };
 
-/// Each GPU's slot, and the stack's Fabric Manager, nvidia_peermem, IOMMU and ACS.
+/// The RDMA ports with their error counters so far, and what NCCL needs of the host to use them.
+HostNetwork collect_host_network(const Host& host, const std::string& root);
+void read_port_errors_again(Host& host, const std::string& root);
+
+/// Each GPU's slot, the ports' error counters at the end, and the stack's Fabric Manager,
+/// nvidia_peermem, IOMMU and ACS.
 void collect_interconnect_facts(Record& record, const std::string& root);
 
 }  // namespace gpuproof::doctor

@@ -1,6 +1,7 @@
 #include "doctor/facts/collectors.h"
 
 #include "doctor/facts/host_files.h"
+#include "doctor/facts/pci_tree.h"
 #include "platform/inquiry.h"
 #include "platform/system.h"
 #include "record/queries.h"
@@ -64,6 +65,10 @@ std::optional<std::vector<PciDevice>> pci_gpus(const std::string& root) {
     if (platform::exists(folder + "/driver")) {
       gpu.driver = platform::file_name(platform::link_target(folder + "/driver"));
     }
+    if (const auto node = parse_integer(read_value(folder + "/numa_node")); node >= 0)
+      gpu.numa_node = static_cast<int>(*node);
+    if (const Strings bridges = bridges_above(folder); !bridges.empty())
+      gpu.root_port = platform::file_name(bridges.back());
     gpus.push_back(gpu);
   }
   return gpus;
@@ -154,6 +159,8 @@ void copy_from(const platform::HostReport& report, Host& host) {
 }
 
 void read_linux_files(const std::string& root, Host& host) {
+  if (const std::string name = read_value(root + "/proc/sys/kernel/hostname"); !name.empty())
+    host.name = name;
   read_os_release(root, host);
   host.pci_gpus = pci_gpus(root);
   if (host.pci_gpus) host.nvswitches = count_nvswitches(root);
@@ -168,6 +175,7 @@ void read_linux_files(const std::string& root, Host& host) {
   host.wsl = contains(lower_case(read_value(root + "/proc/sys/kernel/osrelease")), "microsoft");
   host.jetson = platform::exists(root + "/etc/nv_tegra_release");
   read_power_supplies(root, host);
+  host.network = collect_host_network(host, root);
 }
 
 }  // namespace

@@ -2,44 +2,13 @@
 
 #include "doctor/facts/collectors.h"
 #include "doctor/facts/host_files.h"
+#include "doctor/facts/pci_tree.h"
 #include "doctor/rules/rules.h"
 #include "platform/probes.h"
 #include "record/queries.h"
 
 namespace gpuproof::doctor {
 namespace {
-
-std::string folder_of(const std::string& root, const std::string& bus_id) {
-  return root + "/sys/bus/pci/devices/" + bus_id;
-}
-
-/// From the GPU's own port up to the root port. In sysfs each device lies in its bridge's folder.
-Strings bridges_above(const std::string& device) {
-  Strings bridges;
-  for (std::string folder = platform::parent_path(platform::real_path(device));
-       glob_matches("*:??:??.?", platform::file_name(folder));
-       folder = platform::parent_path(folder)) {
-    bridges.push_back(folder);
-  }
-  return bridges;
-}
-
-std::optional<PcieLink> most_of_port(const std::string& folder) {
-  const Strings gigatransfers = {"2", "5", "8", "16", "32", "64"};  // "2.5 GT/s PCIe" is the first
-  const std::string speed = read_value(folder + "/max_link_speed");
-  const auto found = std::ranges::find(gigatransfers, speed.substr(0, speed.find_first_of(". ")));
-  const auto width = parse_integer(read_value(folder + "/max_link_width"));
-  if (found == gigatransfers.end() || !width || *width < 1 || *width > 32) return std::nullopt;
-  return PcieLink{static_cast<unsigned>(found - gigatransfers.begin()) + 1,
-                  static_cast<unsigned>(*width)};
-}
-
-/// A virtual machine's bridges are made up.
-bool is_virtual_machine(const std::string& root) {
-  return contains(
-      value_of(read_text(root + "/proc/cpuinfo", 16 << 10).value_or(""), "flags", ':').value_or(""),
-      "hypervisor");
-}
 
 /// Nothing unless the extended configuration space can be read, which takes root.
 std::optional<bool> redirects_peer_traffic(const std::string& bridge) {
@@ -65,7 +34,7 @@ std::optional<std::string> iommu_mode(const Record& record, const std::string& r
   if (!units) return std::nullopt;
   if (units->empty()) return "off";
   for (const Device& device : record.devices) {
-    const std::string type = read_value(folder_of(root, device.pci_bus_id) + "/iommu_group/type");
+    const std::string type = read_value(pci_folder(root, device.pci_bus_id) + "/iommu_group/type");
     if (!type.empty()) return type == "identity" ? "passthrough" : "on";
   }
   const Strings options = words_of(read_value(root + "/proc/cmdline"));
@@ -112,7 +81,7 @@ void find_unresponsive_gpus(Record& record, const std::string& root) {
   for (PciDevice& gpu : *record.host.pci_gpus) {
     const bool is_listed = std::ranges::count(record.devices, gpu.address, &Device::pci_bus_id) > 0;
     if (gpu.driver != "nvidia" || (is_listed && !needs_diagnosis(record))) continue;
-    if (platform::read_file(folder_of(root, gpu.address) + "/config", kHeader) ==
+    if (platform::read_file(pci_folder(root, gpu.address) + "/config", kHeader) ==
         std::string(kHeader, '\xff'))
       gpu.unresponsive = true;
   }
@@ -121,6 +90,7 @@ void find_unresponsive_gpus(Record& record, const std::string& root) {
 }  // namespace
 
 void collect_interconnect_facts(Record& record, const std::string& root) {
+  read_port_errors_again(record.host, root);
   Stack& stack = record.stack;
   stack.fabric_manager_version = fabric_manager_version(root);
   stack.iommu = iommu_mode(record, root);
@@ -135,13 +105,14 @@ void collect_interconnect_facts(Record& record, const std::string& root) {
   if (is_virtual) record.host.virtual_machine = true;
   for (Device& device : record.devices) {
     if (device.pci_bus_id.empty()) continue;
-    const std::string folder = folder_of(root, device.pci_bus_id);
+    const std::string folder = pci_folder(root, device.pci_bus_id);
     const Strings bridges = bridges_above(folder);
     for (const std::string& bridge : bridges)
       stack.acs = std::max(stack.acs, redirects_peer_traffic(bridge));
     if (!device.health) continue;
-    device.health->card_link = most_of_port(folder);
-    if (!bridges.empty() && !is_virtual) device.health->slot_link = most_of_port(bridges.front());
+    device.health->card_link = read_pcie_link(folder, "max");
+    if (!bridges.empty() && !is_virtual)
+      device.health->slot_link = read_pcie_link(bridges.front(), "max");
   }
 }
 

@@ -127,6 +127,7 @@ Findings diagnose(const Record& whole_record) {
   put_broken_gpus_first(record, findings);
   add_throttle_findings(record, findings);
   add_link_findings(record, findings);
+  add_nic_findings(record, findings);
   add_host_findings(record, findings);
   std::stable_sort(findings.begin(), findings.end(),
                    [](const Finding& a, const Finding& b) { return a.severity < b.severity; });

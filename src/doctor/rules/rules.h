@@ -32,6 +32,8 @@ void add_health_findings(const Record& record, Findings& findings);
 void add_throttle_findings(const Record& record, Findings& findings);
 /// The links to the host and between GPUs.
 void add_link_findings(const Record& record, Findings& findings);
+/// The NICs, and what NCCL needs of the host to use them.
+void add_nic_findings(const Record& record, Findings& findings);
 /// Settings that hold a GPU back.
 void add_setting_findings(const Record& record, Findings& findings);
 /// GPUs that are missing, or whose timings say little.

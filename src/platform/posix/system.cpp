@@ -8,6 +8,7 @@
 
 #include "platform/files.h"
 #include "platform/inquiry.h"
+#include "platform/probes.h"
 #include "platform/system.h"
 
 namespace gpuproof::platform {
@@ -47,12 +48,17 @@ std::optional<std::string> environment_variable(const std::string& name) {
   return value;
 }
 
-void remove_variables(std::string_view prefix) {
+Strings variable_names() {
   Strings names;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    if (std::string_view(*entry).starts_with(prefix)) names.push_back(split(*entry, '=').front());
+  for (char** entry = environ; *entry != nullptr; ++entry)
+    names.push_back(split(*entry, '=').front());
+  return names;
+}
+
+void remove_variables(std::string_view prefix) {
+  for (const std::string& name : variable_names()) {
+    if (name.starts_with(prefix)) ::unsetenv(name.c_str());  // NOLINT(concurrency-mt-unsafe)
   }
-  for (const std::string& name : names) ::unsetenv(name.c_str());  // NOLINT(concurrency-mt-unsafe)
 }
 
 Strings path_list(const std::string& variable) {

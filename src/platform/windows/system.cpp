@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "platform/files.h"
+#include "platform/probes.h"
 #include "platform/system.h"
 #include "platform/windows/win32.h"
 
@@ -68,13 +69,17 @@ Strings expand_operands(const Strings& operands) {
   return paths;
 }
 
-void remove_variables(std::string_view prefix) {
+Strings variable_names() {
   Strings names;
-  for (char** entry = _environ; *entry != nullptr; ++entry) {
-    if (lower_case(*entry).starts_with(lower_case(prefix)))
-      names.push_back(split(*entry, '=').front());
+  for (char** entry = _environ; *entry != nullptr; ++entry)
+    names.push_back(split(*entry, '=').front());
+  return names;
+}
+
+void remove_variables(std::string_view prefix) {
+  for (const std::string& name : variable_names()) {
+    if (lower_case(name).starts_with(lower_case(prefix))) _putenv_s(name.c_str(), "");
   }
-  for (const std::string& name : names) _putenv_s(name.c_str(), "");
 }
 
 std::optional<std::string> environment_variable(const std::string& name) {
