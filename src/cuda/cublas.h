@@ -16,6 +16,8 @@ class Cublas : public MathLibrary {
   static constexpr int kFp32 = 0;
   static constexpr int kFp64 = 1;
   static constexpr int kFp16 = 2;
+  static constexpr int kInt8 = 3;
+  static constexpr int kInt32 = 10;
   static constexpr int kBf16 = 14;
   static constexpr int kFp8 = 28;  ///< E4M3
   static constexpr int kComputeTf32 = 77;
@@ -31,6 +33,9 @@ class Cublas : public MathLibrary {
   /// cublasGemmEx kept its name in cuBLAS 11, but this argument became another enumeration.
   static constexpr int fp32_compute_type(Version cublas) { return cublas.major >= 11 ? 68 : kFp32; }
   static constexpr int fp64_compute_type(Version cublas) { return cublas.major >= 11 ? 70 : kFp64; }
+  static constexpr int int32_compute_type(Version cublas) {
+    return cublas.major >= 11 ? 72 : kInt32;
+  }
   /// Before cuBLAS 11, tensor cores had to be asked for.
   static constexpr int tensor_algorithm(Version cublas) {
     return cublas.major >= 11 ? kDefaultAlgorithm : 99;

@@ -57,6 +57,9 @@ TEST(Abi, Cublas) {
   EXPECT_EQ(Cublas::kNoTranspose, CUBLAS_OP_N);
   EXPECT_EQ(Cublas::kTranspose, CUBLAS_OP_T);
   EXPECT_EQ(Cublas::kFp64, CUDA_R_64F);
+  EXPECT_EQ(Cublas::kInt8, CUDA_R_8I);
+  EXPECT_EQ(Cublas::kInt32, CUDA_R_32I);
+  EXPECT_EQ(Cublas::int32_compute_type({13, 0}), CUBLAS_COMPUTE_32I);
   EXPECT_EQ(Cublas::kBf16, CUDA_R_16BF);
   EXPECT_EQ(Cublas::kFp8, CUDA_R_8F_E4M3);
   EXPECT_EQ(Cublas::kComputeTf32, CUBLAS_COMPUTE_32F_FAST_TF32);

@@ -26,8 +26,8 @@ double multiply(const Gemm& gemm) {
     const std::vector<double> stored = a;
     for (std::size_t i = 0; i < a.size(); ++i) a[i] = stored[i % m * k + i / m];
   }
-  // FP64 keeps every bit; FP32 rounds; tensor cores cut their sums off toward zero.
-  const std::uint64_t lost = gemm.a.type == CUDA_R_64F ? 0 : 0x1fffffff;
+  // FP64 and integers keep every bit; FP32 rounds; tensor cores cut their sums off toward zero.
+  const std::uint64_t lost = gemm.a.type == CUDA_R_64F || gemm.a.type == CUDA_R_8I ? 0 : 0x1fffffff;
   const std::uint64_t half = gemm.a.type == CUDA_R_32F && !as_tf32 ? lost / 2 : 0;
   std::vector<double> c(m * gemm.n);
   for (std::size_t column = 0; column < c.size() / m; ++column) {
@@ -47,6 +47,10 @@ double multiply(const Gemm& gemm) {
 bool suits(int compute, cudaDataType type) {
   const int capability = context().gpu.capability;
   if (capability < 50) throw Error{CUBLAS_STATUS_ARCH_MISMATCH};
+  if (type == CUDA_R_8I) {
+    return capability >= 61 &&
+           compute == (library().major < 11 ? int{CUDA_R_32I} : int{CUBLAS_COMPUTE_32I});
+  }
   if (library().major < 11)
     return compute == (type == CUDA_R_64F ? CUDA_R_64F : CUDA_R_32F) && type != CUDA_R_16BF;
   if (compute == CUBLAS_COMPUTE_32F_FAST_TF32) return type == CUDA_R_32F && capability >= 80;
@@ -63,7 +67,10 @@ void enqueue_on(cublasHandle_t handle, bool is_supported, const Gemm& gemm, cons
 }  // namespace
 
 void enqueue_gemm(cudaStream_t stream, const Gemm& gemm, const void* alpha, const void* beta) {
-  const cudaDataType scalar = gemm.a.type == CUDA_R_64F ? CUDA_R_64F : CUDA_R_32F;
+  const bool is_integer = gemm.a.type == CUDA_R_8I;
+  if (is_integer && (gemm.c.type != CUDA_R_32I || gemm.a.stride % 4 != 0 || gemm.b.stride % 4 != 0))
+    throw Error{CUBLAS_STATUS_NOT_SUPPORTED};
+  const cudaDataType scalar = gemm.a.type == CUDA_R_64F || is_integer ? gemm.c.type : CUDA_R_32F;
   if (read_elements(alpha, scalar, 1, false)[0] != 1 ||
       read_elements(beta, scalar, 1, false)[0] != 0 || gemm.a.type != gemm.b.type ||
       gemm.a.stride != (gemm.transposes_a ? gemm.k : gemm.m) || gemm.b.stride != gemm.k ||

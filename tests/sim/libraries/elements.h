@@ -3,6 +3,7 @@
 
 #include <library_types.h>
 
+#include <cmath>
 #include <cstring>
 #include <vector>
 
@@ -12,7 +13,8 @@
 namespace sim {
 
 inline std::size_t bytes_of(cudaDataType type) {
-  return type == CUDA_R_64F ? 8 : type == CUDA_R_32F ? 4 : type == CUDA_R_8F_E4M3 ? 1 : 2;
+  if (type == CUDA_R_8F_E4M3 || type == CUDA_R_8I) return 1;
+  return type == CUDA_R_64F ? 8 : type == CUDA_R_32F || type == CUDA_R_32I ? 4 : 2;
 }
 
 inline std::vector<double> read_elements(const void* data, cudaDataType type, std::size_t count,
@@ -27,6 +29,8 @@ inline std::vector<double> read_elements(const void* data, cudaDataType type, st
                 : type == CUDA_R_32F  ? (as_tf32 ? round_to_tf32(single) : single)
                 : type == CUDA_R_16F  ? decode_half(word)
                 : type == CUDA_R_16BF ? decode(word, 8, 7)
+                : type == CUDA_R_8I   ? static_cast<double>(static_cast<std::int8_t>(word))
+                : type == CUDA_R_32I  ? static_cast<double>(static_cast<std::int32_t>(word))
                                       : decode(word, 4, 3);
   }
   return values;
@@ -47,6 +51,7 @@ inline void write_result(const std::string& place, std::vector<double> values, c
     const std::uint64_t code = type == CUDA_R_64F ? std::bit_cast<std::uint64_t>(value)
                                : type == CUDA_R_32F
                                    ? std::bit_cast<unsigned>(static_cast<float>(value))
+                               : type == CUDA_R_32I ? static_cast<unsigned>(std::llround(value))
                                : type == CUDA_R_16F ? encode_half(value)
                                                     : encode(value, 8, 7);
     std::memcpy(static_cast<char*>(const_cast<void*>(data)) + i * bytes_of(type), &code,
