@@ -8,8 +8,10 @@ namespace gpuproof {
 
 #define F GPUPROOF_FIELD
 GPUPROOF_FIELDS(SmCoverage, F(reached), F(total), F(faulty), F(same_mismatch))
+GPUPROOF_FIELDS(Replay, F(input), F(reruns), F(wrong_reruns), F(command))
 GPUPROOF_FIELDS(Check, F(id), F(status), F(seconds), F(detail), F(skip_reason), F(sms), F(memory),
-                F(wrong_results), F(cause), F(phase), F(cuda_status), F(low_metrics), F(advisory))
+                F(wrong_results), F(cause), F(phase), F(cuda_status), F(low_metrics), F(advisory),
+                F(replay))
 GPUPROOF_FIELDS(ReferenceRange, F(basis), F(from), F(to), F(threshold), F(power_limit_w))
 GPUPROOF_FIELDS(Metric, F(id), F(unit), F(better), F(value), F(rounds), F(counting), F(method),
                 F(shared), F(peak), F(share_of_peak), F(measured_clock_mhz),
@@ -69,7 +71,7 @@ GPUPROOF_FIELDS(NetworkRun, F(rank), F(launcher), F(cluster), F(trials))
 GPUPROOF_FIELDS(Tool, F(version))
 GPUPROOF_FIELDS(Request, F(only), F(skip), F(devices), F(require), F(expect_gpus), F(env),
                 F(strict), F(seed), F(rounds), F(quick), F(duration_seconds), F(memory_share),
-                F(memory_bytes), F(experimental))
+                F(memory_bytes), F(experimental), F(replay))
 GPUPROOF_FIELDS(Observation, F(gpu), F(observed), F(value), F(met))
 GPUPROOF_FIELDS(LineResult, F(key), F(required), F(met), F(left_to), F(observations))
 GPUPROOF_FIELDS(Acceptance, F(spec), F(met), F(lines))

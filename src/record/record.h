@@ -86,6 +86,14 @@ struct SmCoverage {
   bool same_mismatch = false;  ///< every block gave the same wrong answer
 };
 
+/// The input of a load's wrong answer, and what it gave when it was run again at once.
+struct Replay {
+  std::string input{};  ///< as `stress --replay` takes it
+  int reruns = 0;
+  int wrong_reruns = 0;
+  std::string command{};
+};
+
 struct Check {
   std::string id{};
   Status status = Status::pass;
@@ -101,6 +109,7 @@ struct Check {
   std::optional<Strings> low_metrics{};  ///< the ids of those whose slowness the detail reports
   /// It is shown as it came out, and left out of every verdict.
   std::optional<bool> advisory{};
+  std::optional<Replay> replay{};
 };
 
 /// What NVML says of a GPU at one moment. What it cannot read is absent, never zero.
@@ -457,6 +466,7 @@ struct Request {
   std::optional<double> memory_share{};  ///< of what is free
   std::optional<std::uint64_t> memory_bytes{};
   std::optional<bool> experimental{};
+  std::optional<std::string> replay{};  ///< the only input that `stress` ran
 };
 
 struct Record {

@@ -20,6 +20,8 @@ struct TimeSlice {
   std::optional<std::uint64_t> resident_bytes{};
   /// The id of the compute load that may run beside this one, if there is one.
   std::string companion{};
+  /// Under `--replay`: the text of the LoadInput that takes the place of all fresh input.
+  std::string replay{};
 };
 
 struct Heartbeat {

@@ -131,6 +131,7 @@ PROCESS: Json = {
 
 FAULT: Json = {"gpu": -1, "sm": -1, "code": 0, "factor": 1.0, "after": 0, "times": -1}
 FAULT |= {"hotter_than": -1, "every": 1, "address": 0, "other_address": 0, "bit": 0, "reading": ""}
+FAULT |= {"format": "", "exponents": []}
 
 NIC: Json = {
     "name": None,  # by default mlx5_N, for the Nth

@@ -17,7 +17,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Gpu, number, uuid, name, capability, compute_
                                    clock_share, readings, heat, clock, neighbours, peer_access,
                                    largest_allocation, shared_bytes_per_sm, shared_bytes_per_block)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Fault, at, effect, gpu, sm, code, factor, after, times,
-                                   hotter_than, every, address, other_address, bit, reading)
+                                   hotter_than, every, address, other_address, bit, reading, format,
+                                   exponents)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Library, major, minor, patch, cuda)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Scenario, state_directory, driver_version, driver_cuda,
                                    driver_ptx, libraries, gpus, faults)

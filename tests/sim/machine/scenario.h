@@ -74,6 +74,9 @@ struct Fault {
   std::size_t other_address = 0;
   int bit = 0;  ///< of the byte at `address`
   std::string reading;
+  // These narrow a fault in multiplying.
+  std::string format;          ///< "bf16"
+  std::vector<int> exponents;  ///< the least and the greatest power of two of either operand
 };
 
 struct Library {
