@@ -11,12 +11,14 @@ GPUPROOF_FIELDS(SmCoverage, F(reached), F(total), F(faulty), F(same_mismatch))
 GPUPROOF_FIELDS(Replay, F(input), F(reruns), F(wrong_reruns), F(command))
 GPUPROOF_FIELDS(Check, F(id), F(status), F(seconds), F(detail), F(skip_reason), F(sms), F(memory),
                 F(wrong_results), F(cause), F(phase), F(cuda_status), F(low_metrics), F(advisory),
-                F(replay))
+                F(also), F(exit_status), F(replay))
 GPUPROOF_FIELDS(ReferenceRange, F(basis), F(from), F(to), F(threshold), F(power_limit_w))
 GPUPROOF_FIELDS(Metric, F(id), F(unit), F(better), F(value), F(rounds), F(counting), F(method),
                 F(shared), F(peak), F(share_of_peak), F(measured_clock_mhz),
                 F(share_at_measured_clock), F(note), F(workload), F(readings), F(throttled_rounds),
-                F(rating), F(reference), F(reference_range), F(low_reason), F(experimental))
+                F(rating), F(reference), F(reference_range), F(low_reason), F(experimental),
+                F(also))
+GPUPROOF_FIELDS(OutputHash, F(id), F(call), F(hash), F(repeats), F(problem))
 GPUPROOF_FIELDS(CurvePoint, F(bytes), F(value))
 GPUPROOF_FIELDS(Curve, F(id), F(unit), F(points))
 GPUPROOF_FIELDS(Image, F(arch), F(kind), F(toolkit), F(hash))
@@ -33,7 +35,7 @@ GPUPROOF_FIELDS(GpuIdentity, F(serial), F(part_number), F(vbios), F(inforom), F(
 GPUPROOF_FIELDS(Device, F(uuid), F(name), F(compute_capability), F(pci_bus_id), F(index),
                 F(mig_index), F(parent_uuid), F(verdict), F(sharing), F(attributes),
                 F(readings_before), F(image), F(checks), F(metrics), F(curves), F(facts), F(health),
-                F(timeline), F(identity))
+                F(timeline), F(identity), F(hashes))
 GPUPROOF_FIELDS(GpuLink, F(from), F(to), F(topology), F(peer_access), F(checks), F(metrics))
 GPUPROOF_FIELDS(OtherDevice, F(uuid), F(name), F(index), F(reason))
 GPUPROOF_FIELDS(Finding, F(id), F(severity), F(summary), F(evidence), F(fix), F(verdict),
@@ -69,9 +71,10 @@ GPUPROOF_FIELDS(RailTrial, F(round), F(turn), F(rail), F(partner), F(partner_rai
                 F(gpudirect))
 GPUPROOF_FIELDS(NetworkRun, F(rank), F(launcher), F(cluster), F(trials))
 GPUPROOF_FIELDS(Tool, F(version))
+GPUPROOF_FIELDS(UserCommand, F(id), F(words))
 GPUPROOF_FIELDS(Request, F(only), F(skip), F(devices), F(require), F(expect_gpus), F(env),
                 F(strict), F(seed), F(rounds), F(quick), F(duration_seconds), F(memory_share),
-                F(memory_bytes), F(experimental), F(replay))
+                F(memory_bytes), F(experimental), F(also), F(replay))
 GPUPROOF_FIELDS(Observation, F(gpu), F(observed), F(value), F(met))
 GPUPROOF_FIELDS(LineResult, F(key), F(required), F(met), F(left_to), F(observations))
 GPUPROOF_FIELDS(Acceptance, F(spec), F(met), F(lines))

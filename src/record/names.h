@@ -39,10 +39,10 @@ constexpr auto names_of(SkipReason) {
 }
 constexpr auto names_of(FailureCause) {
   return std::array{
-      "wrong-answer",   "too-slow",           "call-failed", "library-load",  "library-required",
-      "gpu-not-listed", "gpu-unreachable",    "gpu-memory",  "crash",         "timeout",
-      "killed",         "worker-not-started", "host-memory", "locked-memory", "shared-memory",
-      "open-files",     "processes",          "cpu-time",    "file-size"};
+      "wrong-answer",     "too-slow",       "call-failed",        "command-failed", "library-load",
+      "library-required", "gpu-not-listed", "gpu-unreachable",    "gpu-memory",     "crash",
+      "timeout",          "killed",         "worker-not-started", "host-memory",    "locked-memory",
+      "shared-memory",    "open-files",     "processes",          "cpu-time",       "file-size"};
 }
 constexpr auto names_of(Phase) {
   return std::array{"starting-nvml",  "reading-nvml",    "loading-driver", "starting-cuda",

@@ -8,6 +8,23 @@ namespace gpuproof {
 /// The check that starts CUDA on a GPU. It always runs, and proves nothing by itself.
 constexpr const char* kContextCheck = "cuda.context";
 
+/// What the ids of the user's own commands, and of their metrics, begin with.
+constexpr const char* kAlsoFamily = "also";
+
+/// Whether the run was asked for the user's command with that id.
+inline bool has_command(const Request& request, std::string_view id) {
+  return request.also && find_by_id(*request.also, id) != nullptr;
+}
+
+/// Two rounds or runs of a call as one. It repeats only if it did in each, and from one to the
+/// other.
+inline OutputHash with_earlier(OutputHash hash, const OutputHash& earlier) {
+  if (hash.call != earlier.call || !earlier.hash) return hash;
+  if (!hash.hash) return earlier;
+  hash.repeats = hash.repeats == true && earlier.repeats == true && hash.hash == earlier.hash;
+  return hash;
+}
+
 /// Whether a check that was skipped for this reason leaves its GPU unproven.
 bool leaves_unproven(SkipReason reason);
 

@@ -48,6 +48,7 @@ enum class FailureCause {
   wrong_answer,  ///< from a kernel, a copy or the GPU's timer
   too_slow,
   call_failed,
+  command_failed,    ///< one of --also, by its exit code or by what it reported
   library_load,      ///< the loader refused it
   library_required,  ///< by --require or --strict, and absent or unsuited
   gpu_not_listed,    ///< by CUDA
@@ -110,6 +111,8 @@ struct Check {
   /// It is shown as it came out, and left out of every verdict.
   std::optional<bool> advisory{};
   std::optional<Replay> replay{};
+  std::optional<bool> also{};  ///< it is the user's own command, and proves nothing of the GPU
+  std::optional<int> exit_status{};  ///< of that command
 };
 
 /// What NVML says of a GPU at one moment. What it cannot read is absent, never zero.
@@ -176,6 +179,7 @@ struct Metric {
   std::optional<ReferenceRange> reference_range{};
   std::optional<std::string> low_reason{};
   std::optional<bool> experimental{};  ///< so its kernel, not the GPU, may be what is slow
+  std::optional<std::string> also{};   ///< the id of the user's command that gave it
 };
 
 struct CurvePoint {
@@ -188,6 +192,15 @@ struct Curve {
   std::string id{};
   std::string unit{};
   std::vector<CurvePoint> points{};
+};
+
+/// Of what a library wrote in a call whose seed, size, algorithm and workspace are fixed.
+struct OutputHash {
+  std::string id{};
+  std::string call{};  ///< hashes can be compared only where this is equal too
+  std::optional<std::string> hash{};
+  std::optional<bool> repeats{};         ///< every repeat of the call, in every round, gave it
+  std::optional<std::string> problem{};  ///< why there is no hash
 };
 
 /// The kernel image that ran.
@@ -247,6 +260,7 @@ struct Device {
   std::optional<Health> health{};
   std::optional<std::vector<TimelinePoint>> timeline{};
   std::optional<GpuIdentity> identity{};
+  std::optional<std::vector<OutputHash>> hashes{};
 };
 
 /// One direction between two GPUs.
@@ -450,6 +464,12 @@ struct Tool {
   std::string version{};
 };
 
+/// One of --also.
+struct UserCommand {
+  std::string id{};  ///< of its check
+  Strings words{};   ///< once redacted, only the program's name
+};
+
 /// What the user asked for.
 struct Request {
   Strings only{};
@@ -467,6 +487,7 @@ struct Request {
   std::optional<std::uint64_t> memory_bytes{};
   std::optional<bool> experimental{};
   std::optional<std::string> replay{};  ///< the only input that `stress` ran
+  std::optional<std::vector<UserCommand>> also{};
 };
 
 struct Record {
