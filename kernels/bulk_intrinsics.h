@@ -2,7 +2,7 @@
 // same name.
 #pragma once
 
-#include "kernels/intrinsics.h"
+#include "kernels/feature_intrinsics.h"
 
 namespace gpuproof {
 
@@ -12,10 +12,6 @@ namespace gpuproof {
 #else
 #define GPUPROOF_BULK_TARGET "shared::cluster"
 #endif
-
-GPUPROOF_INTRINSIC u32 shared_address(const void* pointer) {
-  return static_cast<u32>(__cvta_generic_to_shared(pointer));
-}
 
 /// Makes `barrier` a new mbarrier, whose first phase ends when the bytes are in shared memory.
 GPUPROOF_INTRINSIC void begin_bulk_load(void* shared, const Quad* from, u32 bytes, u64* barrier) {

@@ -13,6 +13,11 @@ std::string check_every_sm(StepContext& context, const std::string& unit,
                            Kernel<kernels::UnitArguments> kernel,
                            const std::function<KnownAnswer(u32)>& make_problem);
 
+/// For a kernel that needs more of its launch. The number of blocks is even.
+using UnitLaunch = std::function<void(u32 blocks, const kernels::UnitArguments&)>;
+std::string check_every_sm(StepContext& context, const std::string& unit, const UnitLaunch& launch,
+                           const std::function<KnownAnswer(u32)>& make_problem);
+
 /// For kernels in which each thread turns its own word of input into its own word of the answer.
 KnownAnswer word_for_word(u32 seed, u32 (*reference)(u32));
 

@@ -1,15 +1,12 @@
 // The driver's calls for multicast groups, which came with R530 and are in no older one.
 #pragma once
 
-#include "cuda/driver.h"
+#include "cuda/driver_features.h"
 
 namespace gpuproof {
 
-class Multicast : public Api {
- public:
-  explicit Multicast(const Driver& driver)
-      : Api(Component::driver, driver.path()), driver_(driver) {}
-
+struct Multicast : DriverFeature {
+  using DriverFeature::DriverFeature;
   Call<PFN_cuMulticastGetGranularity_v12010> granularity{this, "cuMulticastGetGranularity"};
   Call<PFN_cuMulticastCreate_v12010> create{this, "cuMulticastCreate"};
   Call<PFN_cuMulticastAddDevice_v12010> add_device{this, "cuMulticastAddDevice"};
@@ -17,14 +14,6 @@ class Multicast : public Api {
   Call<PFN_cuMulticastUnbind_v12010> unbind{this, "cuMulticastUnbind"};
   Call<PFN_cuMemCreate_v10020> create_memory{this, "cuMemCreate"};
   Call<PFN_cuMemRelease_v10020> release{this, "cuMemRelease"};
-
- private:
-  const char* status_name(int status) const override {
-    const char* name = nullptr;
-    return driver_.get_error_name.succeeds(static_cast<CUresult>(status), &name) ? name : nullptr;
-  }
-
-  const Driver& driver_;
 };
 
 }  // namespace gpuproof

@@ -10,6 +10,7 @@ namespace sim {
 
 Running running;
 Additions* additions = nullptr;
+std::map<unsigned long long, Texture> textures;
 
 namespace {
 
@@ -20,18 +21,43 @@ constexpr unsigned kLanes = 32;
 
 using Fiber = context::fiber;
 
+constexpr unsigned kBarriersOfBlock = 1 + 1024 / kLanes;
+constexpr unsigned kClusterBarrier = kMostClusterBlocks * kBarriersOfBlock;
+
+/// One block of the cluster that is running. A launch without clusters has clusters of one.
+struct Member {
+  unsigned index = 0;
+  unsigned sm = 0;
+  unsigned faulty_units = 0;
+  std::vector<std::max_align_t> shared;
+  unsigned started = 0;  ///< threads
+  unsigned finished = 0;
+};
+std::vector<Member> cluster;
+
+void enter_member(unsigned rank) {
+  Member& member = cluster[rank];
+  running.cluster_rank = rank;
+  running.block_index.x = member.index;
+  running.sm = member.sm;
+  running.faulty_units = member.faulty_units;
+  running.dynamic_shared = member.shared.data();
+}
+
 class Block {
  public:
   /// False if some threads were left waiting for others that never came.
   bool run(const std::function<void()>& body) {
     body_ = &body;
     next_thread_ = 0;
-    finished_ = 0;
+    threads_ = running.block.x * static_cast<unsigned>(cluster.size());
+    enter_member(0);
     yield();
-    return finished_ == running.block.x;
+    return std::ranges::all_of(
+        cluster, [](const Member& member) { return member.finished == running.block.x; });
   }
 
-  /// Barrier 0 is the block's, and the others are the warps'.
+  /// Of each block's barriers the first is its own, and the others are the warps'.
   void wait(unsigned barrier, unsigned parties) {
     std::vector<Fiber*>& waiting = barriers_.at(barrier);
     if (waiting.size() + 1 == parties) {
@@ -41,8 +67,10 @@ class Block {
     }
     const Dimension thread = running.thread_index;
     const std::uint64_t cycles = running.thread_cycles;
+    const unsigned rank = running.cluster_rank;
     waiting.push_back(current_);
     yield();
+    if (rank != running.cluster_rank) enter_member(rank);
     running.thread_index = thread;
     running.thread_cycles = cycles;
   }
@@ -61,7 +89,7 @@ class Block {
   }
 
   Fiber* take_fiber() {
-    if (ready_.empty() && next_thread_ == running.block.x) return &caller_;
+    if (ready_.empty() && next_thread_ == threads_) return &caller_;
     std::deque<Fiber*>& source = ready_.empty() ? idle_ : ready_;
     if (source.empty()) return make_fiber();
     Fiber* fiber = source.front();
@@ -84,30 +112,34 @@ class Block {
   }
 
   void run_threads() {
-    while (next_thread_ < running.block.x) {
-      running.thread_index.x = next_thread_++;
+    while (next_thread_ < threads_) {
+      const unsigned rank = next_thread_ < running.block.x ? 0 : next_thread_ / running.block.x;
+      if (rank != running.cluster_rank) enter_member(rank);
+      ++next_thread_;
+      running.thread_index.x = cluster[rank].started++;
       running.thread_cycles = 0;
       (*body_)();
       longest_wait = std::max(longest_wait, running.thread_cycles);
-      ++finished_;
+      ++cluster[rank].finished;
     }
   }
 
   const std::function<void()>* body_ = nullptr;
   unsigned next_thread_ = 0;
-  unsigned finished_ = 0;
+  unsigned threads_ = 0;
   Fiber caller_;
   Fiber* current_ = &caller_;
   Fiber* previous_ = nullptr;
   std::deque<Fiber> fibers_;
   std::deque<Fiber*> idle_;
   std::deque<Fiber*> ready_;
-  std::array<std::vector<Fiber*>, 1 + 1024 / kLanes> barriers_;
+  std::array<std::vector<Fiber*>, kClusterBarrier + 1> barriers_;
 };
 
 // Never destroyed: unwinding a fiber throws on a stack that AddressSanitizer does not know.
 Block& block = *new Block;
 int trapped = 0;
+const Fault* stuck_shared_cell = nullptr;
 std::array<std::uint64_t, kUnits> results_between_errors;
 
 std::map<std::string, KernelCode>& kernels() {
@@ -173,11 +205,35 @@ void wait_for_load(const void* address) {
 void wait_for_block() {
   const Gpu& gpu = *running.gpu;
   if (gpu.preempts && running.block_index.x % 3 == 0) running.sm = gpu.sm_ids.back();
-  block.wait(0, running.block.x);
+  if (const Fault* stuck = stuck_shared_cell;
+      stuck != nullptr && (stuck->sm < 0 || std::cmp_equal(stuck->sm, running.sm))) {
+    static_cast<unsigned char*>(running.dynamic_shared)[stuck->address] |=
+        static_cast<unsigned char>(1 << stuck->bit);
+  }
+  block.wait(running.cluster_rank * kBarriersOfBlock, running.block.x);
+}
+
+void wait_for_cluster() {
+  block.wait(kClusterBarrier, running.block.x * static_cast<unsigned>(cluster.size()));
+}
+
+void* shared_memory_of(unsigned rank) {
+  if (rank < cluster.size() && cluster[rank].started > 0 &&
+      cluster[rank].finished < running.block.x) {
+    return cluster[rank].shared.data();
+  }
+  trap(kLaunchFailed);
+  return running.dynamic_shared;
+}
+
+const Fault* fault_on_this_sm(std::string_view place, std::string_view effect) {
+  const Fault* fault = fault_at(place, effect, running.gpu);
+  return fault != nullptr && (fault->sm < 0 || std::cmp_equal(fault->sm, running.sm)) ? fault
+                                                                                      : nullptr;
 }
 
 void wait_for_warp() {
-  block.wait(1 + running.thread_index.x / kLanes, kLanes);
+  block.wait(running.cluster_rank * kBarriersOfBlock + 1 + running.thread_index.x / kLanes, kLanes);
 }
 
 void trap(int code) {
@@ -194,9 +250,13 @@ const KernelCode* find_kernel(const std::string& name) {
 
 double execute(const Gpu& gpu, const Launch& launch, const MemoryModel& memory,
                const Timeline& timeline) {
-  std::vector<std::max_align_t> shared(launch.shared_bytes / sizeof(std::max_align_t));
-  running = {
-      .gpu = &gpu, .memory = &memory, .timeline = &timeline, .dynamic_shared = shared.data()};
+  cluster.assign(launch.cluster_blocks, {});
+  for (Member& member : cluster)
+    member.shared.resize(launch.shared_bytes / sizeof(std::max_align_t));
+  stuck_shared_cell = fault_at("shared", "stuck-high", &gpu);
+  if (stuck_shared_cell != nullptr && stuck_shared_cell->address >= launch.shared_bytes)
+    stuck_shared_cell = nullptr;
+  running = {.gpu = &gpu, .memory = &memory, .timeline = &timeline};
   running.architecture = launch.architecture;
   running.exact_architecture = launch.exact_architecture;
   running.grid.x = launch.blocks;
@@ -211,10 +271,13 @@ double execute(const Gpu& gpu, const Launch& launch, const MemoryModel& memory,
 
   const KernelCode& code = *find_kernel(launch.name);
   const std::function<void()> body = [&] { code.call(launch.arguments.data()); };
-  for (unsigned index = 0; index < blocks; ++index) {
-    running.block_index.x = index;
-    running.sm = gpu.sm_ids[index % gpu.sm_ids.size()];
-    running.faulty_units = faulty_units(gpu, running.sm);
+  for (unsigned index = 0; index + launch.cluster_blocks <= blocks;) {
+    for (Member& member : cluster) {
+      member.index = index++;
+      member.sm = gpu.sm_ids[member.index % gpu.sm_ids.size()];
+      member.faulty_units = faulty_units(gpu, member.sm);
+      member.started = member.finished = 0;
+    }
     if (!block.run(body)) trapped = kLaunchFailed;
     if (trapped != 0) throw Error{trapped, true};
   }

@@ -1,5 +1,5 @@
-// Runs the real kernels, compiled for the host. Blocks run one after another; a thread gets a fiber
-// of its own when it first waits for others.
+// Runs the real kernels, compiled for the host. Blocks, or clusters of them, run one after another;
+// a thread gets a fiber of its own when it first waits for others.
 #pragma once
 
 #include <algorithm>
@@ -8,6 +8,7 @@
 #include <cstring>
 #include <functional>
 #include <string>
+#include <string_view>
 
 #include "machine/scenario.h"
 
@@ -67,6 +68,14 @@ struct Timeline {
 using Additions = std::vector<std::pair<unsigned*, unsigned>>;
 extern Additions* additions;
 
+struct Texture {
+  const void* start;
+  std::size_t texels;
+};
+extern std::map<unsigned long long, Texture> textures;
+
+constexpr unsigned kMostClusterBlocks = 8;
+
 /// The launch that is running, as its intrinsics see it.
 struct Running {
   const Gpu* gpu = nullptr;
@@ -76,6 +85,7 @@ struct Running {
   int architecture = 0;
   bool exact_architecture = false;
   Dimension grid{}, block{}, block_index{}, thread_index{};
+  unsigned cluster_rank = 0;
   bool loses_an_iteration = false;
   unsigned sm = 0;
   unsigned faulty_units = 0;        ///< on this SM, one bit each
@@ -101,6 +111,11 @@ inline bool use(Unit unit, std::uint64_t amount = 1) {
 void wait_for_load(const void* address);
 void wait_for_block();
 void wait_for_warp();
+void wait_for_cluster();
+/// The dynamic shared memory of a block of this cluster. It traps unless that block is running.
+void* shared_memory_of(unsigned rank);
+/// The scenario's fault with that effect at this place, if it fires now and on this SM.
+const Fault* fault_on_this_sm(std::string_view place, std::string_view effect);
 /// The kernel has done what a GPU would trap on.
 void trap(int code);
 
@@ -120,6 +135,7 @@ struct Launch {
   unsigned threads = 0;
   unsigned shared_bytes = 0;
   std::string arguments;
+  unsigned cluster_blocks = 1;
 };
 
 /// Returns the virtual seconds that it took. Throws Error.

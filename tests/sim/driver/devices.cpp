@@ -61,9 +61,13 @@ void write_uuid(CUuuid* uuid, std::string text) {
 }
 
 int attribute_of(const Gpu& gpu, CUdevice_attribute attribute) {
-  if (attribute == CU_DEVICE_ATTRIBUTE_MPS_ENABLED && scenario().driver_cuda < 12030) {
+  const std::map<CUdevice_attribute, int> first_releases = {
+      {CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, 10020},
+      {CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, 11020},
+      {CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH, 11080},
+      {CU_DEVICE_ATTRIBUTE_MPS_ENABLED, 12030}};
+  if (first_releases.contains(attribute) && scenario().driver_cuda < first_releases.at(attribute))
     throw Error{CUDA_ERROR_INVALID_VALUE};
-  }
   const std::map<CUdevice_attribute, int> values = {
       {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, gpu.capability / 10},
       {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, gpu.capability % 10},
@@ -84,6 +88,9 @@ int attribute_of(const Gpu& gpu, CUdevice_attribute attribute) {
       {CU_DEVICE_ATTRIBUTE_INTEGRATED, gpu.integrated},
       {CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT, gpu.watchdog},
       {CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY, gpu.managed_memory},
+      {CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, !gpu.virtual_gpu},
+      {CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, !gpu.virtual_gpu},
+      {CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH, gpu.capability >= 90},
       {CU_DEVICE_ATTRIBUTE_MULTICAST_SUPPORTED,
        gpu.capability >= 90 && gpu.peer_access && gpu.readings.contains("nvlinks")},
       {CU_DEVICE_ATTRIBUTE_MPS_ENABLED, gpu.mps}};

@@ -28,6 +28,7 @@ std::size_t rounded_up(std::size_t bytes, std::size_t step) {
 
 Memory::~Memory() {
   for (const auto& [start, allocation] : allocations_) {
+    if (allocation.kind == Kind::mapped) continue;
     ASAN_UNPOISON_MEMORY_REGION(allocation.pages, allocation.page_bytes);
     os::release_pages(allocation.pages, allocation.page_bytes + kPage);
   }
@@ -50,7 +51,8 @@ void* Memory::allocate(Kind kind, std::size_t bytes) {
 
 void Memory::release(const void* pointer, bool pinned) {
   const auto found = allocations_.find(static_cast<const char*>(pointer));
-  if (found == allocations_.end() || (found->second.kind == Kind::pinned) != pinned) {
+  if (found == allocations_.end() || found->second.kind == Kind::mapped ||
+      (found->second.kind == Kind::pinned) != pinned) {
     throw Error{CUDA_ERROR_INVALID_VALUE};
   }
   ASAN_UNPOISON_MEMORY_REGION(found->second.pages, found->second.page_bytes);
@@ -58,10 +60,24 @@ void Memory::release(const void* pointer, bool pinned) {
   allocations_.erase(found);
 }
 
+void Memory::attach(char* pages, std::size_t bytes) {
+  allocations_[pages] = {Kind::mapped, bytes, pages, bytes};
+}
+
+void Memory::detach(const char* pages) {
+  allocations_.erase(pages);
+}
+
+std::size_t Memory::size_of(const char* start) const {
+  const auto found = allocations_.find(start);
+  return found != allocations_.end() && found->second.kind == Kind::device ? found->second.bytes
+                                                                           : 0;
+}
+
 std::size_t Memory::free_bytes() const {
   std::size_t bytes = gpu_.memory_bytes - (gpu_.pages_memory ? 0 : gpu_.used_bytes);
   for (const auto& [start, allocation] : allocations_) {
-    if (allocation.kind != Kind::pinned) bytes -= allocation.bytes;
+    if (allocation.kind != Kind::pinned) bytes -= std::min(bytes, allocation.bytes);
   }
   return bytes;
 }
@@ -89,7 +105,15 @@ bool Memory::is_pinned(const void* pointer, std::size_t bytes) const {
 }
 
 void Memory::require_device(const void* pointer, std::size_t bytes) const {
-  if (holding(pointer, bytes) == nullptr || is_pinned(pointer, bytes))
+  const auto* first = static_cast<const char*>(pointer);
+  for (const Allocation* mapping = holding(first, 1);
+       mapping != nullptr && mapping->kind == Kind::mapped && holding(first, bytes) == nullptr;
+       mapping = holding(first, 1)) {
+    const char* end = mapping->pages + mapping->bytes;
+    bytes -= static_cast<std::size_t>(end - first);
+    first = end;
+  }
+  if (holding(first, bytes) == nullptr || is_pinned(first, bytes))
     throw Error{CUDA_ERROR_INVALID_VALUE};
 }
 
@@ -100,7 +124,7 @@ void Memory::require_host(const void* pointer, std::size_t bytes) const {
 
 void Memory::set_open(bool open) {
   for (const auto& [start, allocation] : allocations_) {
-    if (allocation.kind != Kind::device) continue;
+    if (allocation.kind != Kind::device && allocation.kind != Kind::mapped) continue;
     os::set_accessible(allocation.pages, allocation.page_bytes, open);
   }
 }

@@ -8,7 +8,8 @@
 
 namespace sim {
 
-enum class Kind { device, pinned, managed };
+/// `mapped` is device memory whose pages belong to a mapping.
+enum class Kind { device, pinned, managed, mapped };
 
 /// One context's allocations. Each ends at a page that faults, and host code cannot reach device
 /// memory.
@@ -20,12 +21,18 @@ class Memory {
 
   void* allocate(Kind kind, std::size_t bytes);
   void release(const void* pointer, bool pinned);
+  /// Lets the GPU reach pages that a mapping owns, until they are detached.
+  void attach(char* pages, std::size_t bytes);
+  void detach(const char* pages);
   std::size_t free_bytes() const;
+  /// Of the allocation of device memory that starts there, or 0.
+  std::size_t size_of(const char* start) const;
 
   bool holds(const void* pointer) const { return holding(pointer, 1) != nullptr; }
   std::span<char> largest_allocation() const;
   bool is_pinned(const void* pointer, std::size_t bytes) const;
-  /// Throws Error unless the range lies in one allocation that the GPU owns.
+  /// Throws Error unless the range lies in one allocation that the GPU owns, or in adjacent
+  /// mappings.
   void require_device(const void* pointer, std::size_t bytes) const;
   /// Throws Error if the range is device memory, or runs past the end of pinned memory.
   void require_host(const void* pointer, std::size_t bytes) const;

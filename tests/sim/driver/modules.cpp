@@ -101,7 +101,7 @@ CUfunction find_function(CUmodule handle, const std::string& name) {
 }
 
 void launch(const CUfunc_st& function, unsigned blocks, unsigned threads, unsigned shared_bytes,
-            CUstream stream, void** parameters) {
+            CUstream stream, void** parameters, unsigned cluster_blocks = 1) {
   if (blocks == 0 || blocks > INT32_MAX || threads == 0 || threads > kMostThreads ||
       std::cmp_greater(shared_bytes, function.most_shared_bytes)) {
     throw Error{CUDA_ERROR_INVALID_VALUE};
@@ -113,7 +113,8 @@ void launch(const CUfunc_st& function, unsigned blocks, unsigned threads, unsign
       blocks,
       threads,
       shared_bytes,
-      {static_cast<const char*>(parameters[0]), find_kernel(function.name)->argument_bytes}};
+      {static_cast<const char*>(parameters[0]), find_kernel(function.name)->argument_bytes},
+      cluster_blocks};
   const auto run = [launch, &own = context()] {
     const Gpu& gpu = own.gpu;
     const auto is_remote = [&](const void* address) { return !own.memory.holds(address); };
@@ -126,6 +127,21 @@ void launch(const CUfunc_st& function, unsigned blocks, unsigned threads, unsign
       stream,
       {launch.name, run, std::to_string(blocks) + " " + std::to_string(threads) + launch.arguments,
        false, launch.name == "stamp_clock" || launch.name == "watch_timer"});
+}
+
+// The only attribute that is modelled is a cluster's size.
+void launch_clusters(const CUfunc_st& function, const CUlaunchConfig& config, void** parameters) {
+  if (config.numAttrs != 1 || config.attrs->id != CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION ||
+      config.gridDimY * config.gridDimZ * config.blockDimY * config.blockDimZ != 1) {
+    throw Error{CUDA_ERROR_INVALID_VALUE};
+  }
+  const auto& size = config.attrs->value.clusterDim;
+  if (context().gpu.capability < 90 || size.x == 0 || size.x > kMostClusterBlocks ||
+      size.y * size.z != 1 || config.gridDimX % size.x != 0) {
+    throw Error{CUDA_ERROR_INVALID_CLUSTER_SIZE};
+  }
+  launch(function, config.gridDimX, config.blockDimX, config.sharedMemBytes, config.hStream,
+         parameters, size.x);
 }
 
 void allow_shared_bytes(CUfunc_st& function, CUfunction_attribute attribute, int bytes) {
@@ -161,6 +177,10 @@ CUresult cuLaunchKernel(CUfunction function, unsigned blocks, unsigned grid_y, u
   const bool is_modelled = grid_y * grid_z * block_y * block_z == 1 && extra == nullptr;
   DRIVER_CALL(launch(functions.at(function), is_modelled ? blocks : 0, threads, shared_bytes,
                      stream, parameters));
+}
+CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** parameters,
+                          void** /*extra*/) {
+  DRIVER_CALL(launch_clusters(functions.at(function), *config, parameters));
 }
 CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, CUfunction function, int threads,
                                                      size_t shared_bytes) {

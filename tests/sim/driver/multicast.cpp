@@ -2,54 +2,49 @@
 #include "driver/api.h"
 
 #include <chrono>
+#include <filesystem>
 #include <thread>
+
+#include "driver/generic_handles.h"
 
 namespace sim {
 namespace {
 
-constexpr std::size_t kMulticastGrain = 2 << 20;
-
-/// A group, or memory on one GPU.
-struct GenericHandle {
-  std::size_t bytes = 0;
-  unsigned long long handle_types = 0;
-  std::size_t team = 0;
-  std::set<CUdevice> devices{};
-};
-
 std::map<CUmemGenericAllocationHandle, GenericHandle> generic_handles;
-
-void require_valid(bool is_valid) {
-  if (!is_valid) throw Error{CUDA_ERROR_INVALID_VALUE};
-}
 
 CUmemGenericAllocationHandle add_handle(const GenericHandle& made) {
   static CUmemGenericAllocationHandle last = 0;
-  require_valid(made.bytes > 0 && made.bytes % kMulticastGrain == 0);
+  require_valid(made.bytes > 0 && made.bytes % kPageBytes == 0);
   generic_handles[++last] = made;
   return last;
 }
+
+void release_handle(CUmemGenericAllocationHandle handle) {
+  require_valid(generic_handles.erase(handle) == 1);
+  std::filesystem::remove(file_behind(handle));
+}
+
+void bind_memory(const GenericHandle& group, const GenericHandle& memory, std::size_t bytes) {
+  while (group.devices.size() < group.team) std::this_thread::sleep_for(std::chrono::hours(1));
+  require_valid(bytes % kPageBytes == 0 && bytes <= std::min(group.bytes, memory.bytes) &&
+                group.devices.contains(*memory.devices.begin()) &&
+                (group.handle_types == 0 || memory.handle_types != 0));
+}
+
+}  // namespace
 
 GenericHandle& handle_at(CUmemGenericAllocationHandle handle) {
   require_valid(generic_handles.contains(handle));
   return generic_handles.at(handle);
 }
 
-void bind_memory(const GenericHandle& group, const GenericHandle& memory, std::size_t bytes) {
-  while (group.devices.size() < group.team) std::this_thread::sleep_for(std::chrono::hours(1));
-  require_valid(bytes % kMulticastGrain == 0 && bytes <= std::min(group.bytes, memory.bytes) &&
-                group.devices.contains(*memory.devices.begin()) &&
-                (group.handle_types == 0 || memory.handle_types != 0));
-}
-
-}  // namespace
 }  // namespace sim
 
 using namespace sim;
 
 CUresult cuMulticastGetGranularity(size_t* grain, const CUmulticastObjectProp* /*wanted*/,
                                    CUmulticastGranularity_flags /*option*/) {
-  DRIVER_CALL(*grain = kMulticastGrain);
+  DRIVER_CALL(*grain = kPageBytes);
 }
 CUresult cuMulticastCreate(CUmemGenericAllocationHandle* group,
                            const CUmulticastObjectProp* wanted) {
@@ -72,5 +67,5 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle* memory, size_t bytes,
   DRIVER_CALL(*memory = add_handle({bytes, place->requestedHandleTypes, 0, {place->location.id}}));
 }
 CUresult cuMemRelease(CUmemGenericAllocationHandle handle) {
-  DRIVER_CALL(require_valid(generic_handles.erase(handle) == 1));
+  DRIVER_CALL(release_handle(handle));
 }

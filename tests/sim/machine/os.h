@@ -14,6 +14,10 @@ char* reserve_pages(std::size_t bytes);
 void set_accessible(char* pages, std::size_t bytes, bool accessible);
 void release_pages(char* pages, std::size_t bytes);
 
+/// Puts a file, which is made or grown to that size, in the place of reserved pages. They fault
+/// until they are made accessible. False if that cannot be done.
+bool map_file(const std::string& path, char* pages, std::size_t bytes);
+
 /// False if it was already there.
 bool create_file(const std::string& path);
 

@@ -31,6 +31,15 @@ void release_pages(char* pages, std::size_t bytes) {
   ::munmap(pages, bytes);
 }
 
+bool map_file(const std::string& path, char* pages, std::size_t bytes) {
+  const int file = ::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+  if (file < 0) return false;
+  const bool is_mapped = ::ftruncate(file, static_cast<off_t>(bytes)) == 0 &&
+                         ::mmap(pages, bytes, PROT_NONE, MAP_SHARED | MAP_FIXED, file, 0) == pages;
+  ::close(file);
+  return is_mapped;
+}
+
 bool create_file(const std::string& path) {
   const int file = ::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
   if (file >= 0) ::close(file);

@@ -26,6 +26,11 @@ void release_pages(char* pages, std::size_t /*bytes*/) {
   ::VirtualFree(pages, 0, MEM_RELEASE);
 }
 
+// A view cannot take the place of part of a reservation, so the simulated driver refuses to map.
+bool map_file(const std::string& /*path*/, char* /*pages*/, std::size_t /*bytes*/) {
+  return false;
+}
+
 bool create_file(const std::string& path) {
   HANDLE file = ::CreateFileW(std::filesystem::path(path).c_str(), GENERIC_WRITE, FILE_SHARE_DELETE,
                               nullptr, CREATE_NEW, FILE_ATTRIBUTE_NORMAL, nullptr);
