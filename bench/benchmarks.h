@@ -6,6 +6,9 @@
 
 namespace gpuproof::bench {
 
+/// For a timed copy between host and GPU.
+std::size_t words_to_copy(const DeviceAttributes& gpu);
+
 // The measurements that `verify` makes too.
 std::string measure_dram_copy(StepContext& context);
 std::string measure_fp32_fma(StepContext& context);

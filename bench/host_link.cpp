@@ -15,15 +15,6 @@ namespace {
 
 enum class HostMemory { pinned, pageable };
 
-/// 64 MiB take 1.2 ms on PCIe 5, of which a copy's set-up is under 0.5%. A GPU whose own memory is
-/// slow has a slow link too.
-std::size_t words_to_copy(const DeviceAttributes& gpu) {
-  constexpr double kMiB = 0x1p20;
-  const double bytes =
-      std::clamp(peak_dram_bandwidth(gpu).value_or(INFINITY) * kMiB, 2 * kMiB, 64 * kMiB);
-  return std::bit_floor(static_cast<std::size_t>(bytes)) / sizeof(u32);
-}
-
 /// A buffer on each side, and the copies between them.
 class Ends {
  public:
@@ -150,6 +141,15 @@ std::string measure_small_copies(StepContext& context) {
 }
 
 }  // namespace
+
+/// 64 MiB take 1.2 ms on PCIe 5, of which a copy's set-up is under 0.5%. A GPU whose own memory is
+/// slow has a slow link too.
+std::size_t words_to_copy(const DeviceAttributes& gpu) {
+  constexpr double kMiB = 0x1p20;
+  const double bytes =
+      std::clamp(peak_dram_bandwidth(gpu).value_or(INFINITY) * kMiB, 2 * kMiB, 64 * kMiB);
+  return std::bit_floor(static_cast<std::size_t>(bytes)) / sizeof(u32);
+}
 
 std::string measure_pinned_transfers(StepContext& context) {
   return measure_each_way(context, HostMemory::pinned);

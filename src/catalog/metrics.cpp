@@ -44,9 +44,15 @@ auto index_metrics() {
       {"h2d.latency d2h.latency launch.round_trip launch.back_to_back graph.replay event.sync "
        "alloc.device context.create module.load module.jit",
        {Family::driver, host, Basis::none, Noise::driver}},
-      {"peer.one_way peer.both_ways peer.read_latency nccl.all_reduce",
+      {"peer.one_way peer.both_ways peer.read_latency nccl.all_reduce nccl.all_gather "
+       "nccl.all_to_all",
        {Family::peer, host, Basis::none, Noise::link}},
-      {"peer.copy_latency", {Family::peer, host, Basis::none, Noise::driver}},
+      {"peer.copy_latency nccl.all_reduce_latency nccl.all_gather_latency nccl.all_to_all_latency",
+       {Family::peer, host, Basis::none, Noise::driver}},
+      // Like pageable copies, they follow the host's memory.
+      {"together.h2d together.d2h", {Family::peer, host, Basis::none, Noise::pageable}},
+      {"together.h2d_share together.d2h_share",
+       {Family::run, host, Basis::none, Noise::not_compared}},
 
       {"sustained.gemm", {Family::cublas, power, Basis::sm_clock, Noise::loaded}},
       {"sustained.tensor", {Family::tensor, power, Basis::sm_clock, Noise::loaded}},

@@ -1,8 +1,10 @@
 // Steps that take several GPUs run one at a time, so that each has its links to itself.
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "record/host_limits.h"
+#include "record/metric.h"
 #include "record/queries.h"
 #include "run/rounds.h"
 #include "run/step_runner.h"
@@ -48,9 +50,16 @@ void put_check(Device& device, const Check& check) {
   (earlier != nullptr ? *earlier : device.checks.emplace_back()) = check;
 }
 
-Group without(Group gpus, const Device* left_out) {
-  std::erase(gpus, left_out);
-  return gpus;
+/// For the GPU at that place among those that the step ran on.
+void put_outcome(Device& device, const Outcome& outcome, std::size_t place) {
+  Check& check = device.checks.emplace_back(outcome.check);
+  const bool has_its_own = place < outcome.metrics_by_gpu.size();
+  const std::vector<Metric>& metrics =
+      has_its_own ? outcome.metrics_by_gpu[place] : outcome.metrics;
+  if (has_its_own && check.status == Status::pass) check.detail = describe_metrics(metrics);
+  device.metrics.insert(device.metrics.end(), metrics.begin(), metrics.end());
+  for (const Curve& curve : outcome.curves)
+    (device.curves ? *device.curves : device.curves.emplace()).push_back(curve);
 }
 
 /// Why CUDA did not start, if the GPUs that the worker saw can be why.
@@ -94,12 +103,22 @@ class LinkRun {
     record_links(steps);
   }
 
-  /// A GPU that has failed would spoil it for all, so it is left out.
+  /// A GPU that has failed would spoil it for all, so it is left out. What one of a library's
+  /// collectives has shown holds for its others, each of which could cost as many deadlines.
   void run_on_all(const Step& step, int rounds) {
+    if (std::exchange(library_, step.library) != step.library || step.library.empty()) {
+      spoilers_.clear();
+      failed_step_.clear();
+    }
+    const auto has_failed = [](const Check& check) {
+      return check.status == Status::fail && check.cause != FailureCause::library_required;
+    };
     Group able = sound_gpus();
-    Outcome outcome = run_rounds(step, able, rounds);
-    if (outcome.check.status == Status::fail &&
-        outcome.check.cause != FailureCause::library_required) {
+    Outcome outcome = failed_step_.empty()
+                          ? run_rounds(step, able, rounds)
+                          : Outcome{skipped_check(step.id, SkipReason::blocked,
+                                                  "not tried after " + failed_step_ + " failed")};
+    if (has_failed(outcome.check)) {
       retest_alone(able);
       const bool has_bad_gpu = able != sound_gpus() || find_cause(step, able, outcome.check);
       if (has_bad_gpu) {
@@ -107,17 +126,15 @@ class LinkRun {
         outcome = run_rounds(step, able, rounds);
       }
     }
+    if (has_failed(outcome.check)) failed_step_ = step.id;
     for (Device* device : gpus_) {
-      if (std::ranges::count(able, device) > 0) {
-        device->checks.push_back(outcome.check);
-        device->metrics.insert(device->metrics.end(), outcome.metrics.begin(),
-                               outcome.metrics.end());
+      if (const auto place = std::ranges::find(able, device); place != able.end()) {
+        put_outcome(*device, outcome, place - able.begin());
       } else if (find_by_id(device->checks, step.id) == nullptr) {
         device->checks.push_back(
             skipped_check(step.id, SkipReason::not_applicable, "left out after its failure"));
       }
     }
-    spoiler_ = nullptr;
   }
 
   /// A GPU that has died explains why CUDA did not start on all.
@@ -133,9 +150,10 @@ class LinkRun {
   };
 
   Group sound_gpus() {
-    Group sound = without(gpus_, spoiler_);
+    Group sound = gpus_;
     std::erase_if(sound, [&](const Device* device) {
-      return has_given_up(*device) || has_failed_within(Reach::pair, *device);
+      return spoilers_.contains(device) || has_given_up(*device) ||
+             has_failed_within(Reach::pair, *device);
     });
     return sound;
   }
@@ -144,12 +162,20 @@ class LinkRun {
     if (gpus.size() < 2)
       return {skipped_check(step.id, SkipReason::not_applicable, "no other GPU can be its peer")};
     Rounds so_far;
+    std::vector<Rounds> by_gpu;
     for (int round = 0; round < rounds && so_far.wants_more(); ++round) {
       listener_({{"links", step.id, round, rounds}});
-      so_far.add(run(step, gpus));
+      const Outcome outcome = run(step, gpus);
+      so_far.add(outcome);
+      const auto& own = outcome.metrics_by_gpu;
+      by_gpu.resize(std::max(by_gpu.size(), own.size()));
+      for (std::size_t place = 0; place < by_gpu.size(); ++place)
+        by_gpu[place].add({outcome.check, place < own.size() ? own[place] : std::vector<Metric>{}});
       runner_.retire_worker();
     }
-    return so_far.combined();
+    Outcome combined = so_far.combined();
+    for (const Rounds& own : by_gpu) combined.metrics_by_gpu.push_back(own.combined().metrics);
+    return combined;
   }
 
   /// Tries each GPU by itself, once, and says whether one failed. A GPU may have died since its own
@@ -177,7 +203,7 @@ class LinkRun {
 
   /// For a collective that failed on GPUs which work alone. Says whether one GPU is the cause.
   bool find_cause(const Step& step, const Group& gpus, Check failure) {
-    if (step.id != kMulticastCheck) {
+    if (!step.library.empty()) {
       const Check multicast = run_rounds(worker::step_named(kMulticastCheck), gpus, 1).check;
       if (multicast.status == Status::fail) {
         for (Device* device : gpus) put_check(*device, multicast);
@@ -188,7 +214,7 @@ class LinkRun {
     if (spoiler == nullptr) return false;
     failure.detail += "; it passes without this GPU";
     put_check(*spoiler, failure);
-    spoiler_ = spoiler;
+    spoilers_.insert(spoiler);
     return true;
   }
 
@@ -317,8 +343,11 @@ class LinkRun {
   std::map<const Device*, std::set<const Device*>> breakdowns_;
   std::set<const Device*> have_worked_;
   std::set<const Device*> retested_;
-  std::set<const Device*> dead_;     // that failed the retest
-  const Device* spoiler_ = nullptr;  // of the collective that is running
+  std::set<const Device*> dead_;  // that failed the retest
+  // Of the collectives of one library.
+  std::string library_;
+  std::set<const Device*> spoilers_;
+  std::string failed_step_;
   std::optional<FailedStep> joint_failure_;
 };
 

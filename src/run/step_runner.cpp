@@ -26,12 +26,28 @@ const platform::EnvironmentChanges kWithinThisMachine = {
     {"NCCL_NET_PLUGIN", "none"},   {"NCCL_RAS_ENABLE", "0"}, {"NCCL_MNNVL_ENABLE", "0"},
     {"NCCL_COMM_ID", std::nullopt}};
 
-/// What narrows a worker's view to those GPUs, and has it load the chosen libraries.
-platform::EnvironmentChanges worker_environment(const Supervisor& supervisor, const Step& step,
-                                                Group visible) {
+/// Makes a failure of doing without a library that --require or --strict asks for.
+void enforce_required_library(const Supervisor& supervisor, const Step& step, Check& check) {
+  const Request& asked = supervisor.record.request;
+  if (step.library.empty() || is_advisory(step, asked)) return;
+  if (!asked.strict && !contains(asked.require, step.library)) return;
+  // A step may do without its library, and then it passes or warns.
+  const bool did_without =
+      check.status == Status::warn ||
+      (check.status == Status::pass && !supervisor.libraries().paths.contains(step.library));
+  if (did_without || check.skip_reason == SkipReason::library_absent ||
+      check.skip_reason == SkipReason::library_unsupported) {
+    check.status = Status::fail;
+    check.cause = FailureCause::library_required;
+    check.skip_reason.reset();
+    check.detail = fmt::format("{} is required: {}", step.library, check.detail);
+  }
+}
+
+}  // namespace
+
+platform::EnvironmentChanges worker_environment(const Supervisor& supervisor, Group visible) {
   platform::EnvironmentChanges changes;
-  if (step.library == "nccl") changes = kWithinThisMachine;
-  if (step.needs_uncached_jit) changes["CUDA_CACHE_DISABLE"] = "1";
   for (const std::string& name : kVariablesRemoved) changes[name] = std::nullopt;
   std::ranges::sort(visible, std::less());
   // Without NVML it is not known whether a UUID is a MIG instance's, which the mask spells
@@ -78,26 +94,6 @@ Check check_from(const worker::WorkerResult& result, bool gpu_is_shared) {
   return check;
 }
 
-/// Makes a failure of doing without a library that --require or --strict asks for.
-void enforce_required_library(const Supervisor& supervisor, const Step& step, Check& check) {
-  const Request& asked = supervisor.record.request;
-  if (step.library.empty() || is_advisory(step, asked)) return;
-  if (!asked.strict && !contains(asked.require, step.library)) return;
-  // A step may do without its library, and then it passes or warns.
-  const bool did_without =
-      check.status == Status::warn ||
-      (check.status == Status::pass && !supervisor.libraries().paths.contains(step.library));
-  if (did_without || check.skip_reason == SkipReason::library_absent ||
-      check.skip_reason == SkipReason::library_unsupported) {
-    check.status = Status::fail;
-    check.cause = FailureCause::library_required;
-    check.skip_reason.reset();
-    check.detail = fmt::format("{} is required: {}", step.library, check.detail);
-  }
-}
-
-}  // namespace
-
 worker::WorkerResult StepRunner::run(const Step& step, const Group& gpus, const Group& visible,
                                      Effort effort, const TimeSlice& time_slice,
                                      const worker::Attendant& attend) {
@@ -109,8 +105,11 @@ worker::WorkerResult StepRunner::run(const Step& step, const Group& gpus, const 
                                 .time_slice = time_slice,
                                 .libraries = supervisor_.libraries().paths};
   for (const Device* peer : std::span(gpus).subspan(1)) request.peers.push_back(peer->uuid);
-  worker::WorkerResult result =
-      ask(request, worker_environment(supervisor_, step, visible), attend);
+  platform::EnvironmentChanges environment = worker_environment(supervisor_, visible);
+  if (step.library == "nccl")
+    environment.insert(kWithinThisMachine.begin(), kWithinThisMachine.end());
+  if (step.needs_uncached_jit) environment["CUDA_CACHE_DISABLE"] = "1";
+  worker::WorkerResult result = ask(request, environment, attend);
   supervisor_.absorb(result.message);
   if (!result.message.cuda_devices.empty()) {
     has_started_ = true;

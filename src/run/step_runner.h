@@ -6,6 +6,13 @@ namespace gpuproof::run {
 
 using Group = std::vector<Device*>;
 
+/// What narrows a worker's view to those GPUs, and has it load the chosen libraries.
+platform::EnvironmentChanges worker_environment(const Supervisor& supervisor, Group visible);
+/// `seen` is what a worker's CUDA says of the GPU.
+void learn_about_device(Device& device, const Device& seen);
+/// Without an id.
+Check check_from(const worker::WorkerResult& result, bool gpu_is_shared);
+
 /// Runs steps in a worker, on one GPU or several. A hang, a crash or a sticky error costs the step
 /// in which it happens: the next one gets a new worker, as does one that needs another environment.
 class StepRunner {

@@ -61,6 +61,8 @@ struct Outcome {
   std::optional<bool> peer_access{};
   /// Of the load that ran beside this step, if it went wrong.
   std::optional<Check> companion_check{};
+  /// Of a step on all GPUs, where each has results of its own: the step's GPU, then its peers.
+  std::vector<std::vector<Metric>> metrics_by_gpu{};
 };
 
 /// The GPU, or the stack above it, gave a wrong answer.

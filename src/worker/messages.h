@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cuda/nvml.h"
+#include "step/collective_types.h"
 #include "step/step.h"
 
 namespace gpuproof::worker {
@@ -15,7 +16,28 @@ enum class Task {
   load_driver,  ///< its path and version, without starting it
   list_cuda,
   run_step,
+  serve_as_rank,
   proceed,  ///< after a claim of the host link, a note of load or a heartbeat
+};
+
+enum class RankPhase { starting, making_id, joining, measuring, leaving };
+
+/// For a worker that is one rank of a communicator between machines.
+struct RankRequest {
+  RankPhase phase = RankPhase::starting;
+  double seconds = 0;
+  std::string id{};
+  int rank = 0;
+  int size = 0;
+  Collective collective = Collective::all_reduce;
+  std::vector<std::uint64_t> sizes{};
+};
+
+struct RankReport {
+  std::uint64_t largest_bytes = 0;
+  std::string id{};
+  CollectiveResult collective{};
+  std::optional<int> nccl_status{};
 };
 
 struct WorkerRequest {
@@ -27,6 +49,7 @@ struct WorkerRequest {
   Effort effort = Effort::brief;
   TimeSlice time_slice{};
   std::map<std::string, std::string> libraries{};
+  std::optional<RankRequest> rank{};
 };
 
 enum class MessageKind {
@@ -56,6 +79,7 @@ struct WorkerMessage {
   std::optional<std::string> topology{};
 
   Outcome outcome{};
+  std::optional<RankReport> rank{};
   Heartbeat heartbeat{};
   bool has_context = false;
   /// A call failed, and may have left an error that only a new process is free of.

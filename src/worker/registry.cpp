@@ -61,7 +61,7 @@ static std::vector<Steps> benchmarks() {
       STEPS(Steps, cublas_benchmarks),         STEPS(Steps, cudnn_benchmarks),
       STEPS(Steps, sustained_gemm_benchmarks), STEPS(Steps, host_link_benchmarks),
       STEPS(Steps, driver_cost_benchmarks),    STEPS(Steps, link_benchmarks),
-      STEPS(Steps, collective_benchmarks),
+      STEPS(Step, host_copies_benchmark),      STEPS(Steps, collective_benchmarks),
   };
 }
 

@@ -20,10 +20,12 @@ struct Limits {
   /// Generous, because a cold cuDNN on a network file system can take half of it.
   double step_seconds = 60;
   std::optional<Instant> deadline{};
+  std::function<bool()> is_cancelled{};
 
-  /// Whether a signal or the deadline has ended the run.
+  /// Whether a signal, the deadline or the caller has ended the run.
   bool stopped() const {
-    return platform::stop_signal() != 0 || (deadline && Clock::now() >= *deadline);
+    return platform::stop_signal() != 0 || (deadline && Clock::now() >= *deadline) ||
+           (is_cancelled && is_cancelled());
   }
 };
 

@@ -10,6 +10,7 @@
 #include "step/context.h"
 #include "util/time.h"
 #include "worker/messages.h"
+#include "worker/rank_server.h"
 #include "worker/registry.h"
 #include "worker/step_errors.h"
 #include "worker/worker.h"
@@ -54,7 +55,7 @@ class Server : StepObserver {
         message_.outcome.libraries["nccl"] = Nccl(request.libraries.at("nccl")).facts();
       if (request.task == Task::load_driver) load_driver();
       if (request.task == Task::list_cuda) list_cuda();
-      if (request.task == Task::run_step) run_step(request);
+      if (request.task == Task::run_step || request.task == Task::serve_as_rank) run_step(request);
     } catch (const platform::LibraryLoadError& error) {
       message_.failure = {message_.activity, std::nullopt, error.what(),
                           FailureCause::library_load};
@@ -149,7 +150,8 @@ class Server : StepObserver {
       if (!peers.empty()) context.gpu.make_current();
       entered = &context.gpu;
       announce(Phase::running, "");
-      check.detail = step_named(request.step).run(context);
+      check.detail = request.rank ? rank_.serve(context, *request.rank, message_.rank.emplace())
+                                  : step_named(request.step).run(context);
     } catch (const std::exception&) {
       message_.needs_restart = explain_current_exception(check, entered);
       message_.outcome.metrics.clear();
@@ -208,6 +210,7 @@ class Server : StepObserver {
   std::optional<Driver> driver_;
   std::vector<Device> listed_;
   std::map<int, Gpu> gpus_;  // by ordinal
+  RankServer rank_;
   Instant heartbeat_sent_;
   std::future<void> heartbeat_answered_;
 };

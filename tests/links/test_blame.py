@@ -36,12 +36,13 @@ def test_a_gpu_that_spoils_a_collective(bench, count, bad):
     faults = [fault("all_reduce", "flip-bit", gpu=bad)]
     run = bench("--quick", "--only=nccl", gpus=[{"count": count}], faults=faults)
     assert run.verdicts == only_one_fails(bad, count)
-    assert run.metrics(gpu=2)["nccl.all_reduce"]["workload"].endswith(f"on {count - 1} GPUs")
+    for name in ("nccl.all_reduce", "nccl.all_to_all"):
+        assert run.metrics(gpu=2)[name]["workload"].endswith(f"on {count - 1} GPUs")
 
 
 def test_a_gpu_that_has_failed_is_left_out_of_a_collective(bench):
     faults = [fault("fp32", "flip-bit", gpu=0, sm=4), fault("all_reduce", "hang", gpu=0)]
-    run = bench("--quick", "--only=fp32.fma,nccl", gpus=[{"count": 3}], faults=faults)
+    run = bench("--quick", "--only=fp32.fma,nccl.all_reduce", gpus=[{"count": 3}], faults=faults)
     assert run.verdicts == only_one_fails(0, 3)
     assert run.unpassed() == {"fp32.fma": "fail", "nccl.all_reduce": "not-applicable"}
 

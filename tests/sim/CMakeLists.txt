@@ -79,6 +79,11 @@ foreach(library cudart cublas cudnn nccl)
 endforeach()
 target_sources(sim_cublas PRIVATE libraries/cublas_lt.cpp)
 target_sources(sim_cudnn PRIVATE libraries/cudnn_graph.cpp libraries/cudnn_problem.cpp)
+if(NOT WIN32)
+  target_sources(sim_nccl PRIVATE libraries/nccl_exchange.cpp libraries/nccl_network.cpp)
+  # It is nearly all a JSON reader, which is slow to optimise.
+  set_source_files_properties(libraries/nccl_network.cpp PROPERTIES COMPILE_OPTIONS -O0)
+endif()
 
 if(WIN32)
   add_executable(sim_process windows_process.cpp)

@@ -53,6 +53,9 @@ bool is_about_health(const Finding& finding);
 /// NVLinks, NVSwitches and their fabric.
 void add_nvlink_findings(const Record& record, Findings& findings);
 
+/// What slows copies to and from the host when all GPUs make them at once.
+void add_host_copy_findings(const Record& record, Findings& findings);
+
 /// How much a counter rose during the run; 0 if it was not read twice, or was reset.
 template <class Number>
 std::uint64_t rise(const std::optional<Number>& before, const std::optional<Number>& after) {

@@ -161,11 +161,20 @@ void add_failed_collective(const Record& record, Findings& findings) {
                 "reboot. Until then, set NCCL_NVLS_ENABLE=0.",
          .verdict = Verdict::fail});
   }
-  const FailedCollective nccl = find_failed(record, "nccl.all_reduce");
+  FailedCollective nccl;
+  std::string name;
+  for (const auto& [id, words] : {std::pair{"nccl.all_reduce", "sum"},
+                                  {"nccl.all_gather", "all-gather"},
+                                  {"nccl.all_to_all", "all-to-all"}}) {
+    if (nccl.check != nullptr) break;
+    nccl = find_failed(record, id);
+    name = words;
+  }
   if (nccl.check == nullptr) return;
   Finding finding{.id = "nccl-failed",
                   .severity = Severity::error,
-                  .summary = "NCCL cannot sum across the GPUs",
+                  .summary = "NCCL cannot " + std::string(name == "sum" ? "" : "make an ") + name +
+                             " across the GPUs",
                   .evidence = {nccl.check->detail},
                   .verdict = Verdict::fail};
   if (multicast.check != nullptr) {
@@ -173,7 +182,7 @@ void add_failed_collective(const Record& record, Findings& findings) {
     return;
   }
   if (nccl.passes_without_them) {
-    finding.summary = "NCCL's sum fails only with " + device_labels(nccl.gpus);
+    finding.summary = "NCCL's " + name + " fails only with " + device_labels(nccl.gpus);
     finding.fix = "Reset that GPU or reboot. If it stays, send this record to the vendor.";
   } else {
     finding.evidence.push_back(describe_translation(record.stack));
@@ -197,6 +206,7 @@ void add_link_findings(const Record& record, Findings& findings) {
   add_nvlink_findings(record, findings);
   add_corrupt_copies(record, findings);
   add_failed_collective(record, findings);
+  add_host_copy_findings(record, findings);
 }
 
 }  // namespace gpuproof::doctor

@@ -1,6 +1,8 @@
 #include "driver/context.h"
 
 #include <algorithm>
+#include <chrono>
+#include <thread>
 
 #include "machine/condition.h"
 
@@ -31,14 +33,14 @@ void CUctx_st::enqueue_entry(CUstream stream, sim::Entry entry) {
   streams.at(stream).queue.push_back(std::move(entry));
 }
 
-void CUctx_st::wait_for(CUstream stream, const sim::Moment* moment) {
+void CUctx_st::wait_for(CUstream stream, const sim::Moment* moment, bool is_poll) {
   CUstream_st& known = streams.at(stream);
   if (known.captured) throw Error{CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED};
   if (known.queue.empty()) return;
   std::list<sim::OpenMemory> open;
   open.emplace_back(memory);
   for (CUctx_st* peer : peers) open.emplace_back(peer->memory);
-  advance(known, moment);
+  advance(known, moment, is_poll);
   host_time_ = std::max(host_time_, known.time);
 
   // Work that still waits in another stream may belong to a time that has passed.
@@ -54,8 +56,13 @@ void CUctx_st::wait_for_all() {
   for (CUstream_st& stream : streams) wait_for(&stream);
 }
 
-void CUctx_st::advance(CUstream_st& stream, const sim::Moment* moment) {
+void CUctx_st::advance(CUstream_st& stream, const sim::Moment* moment, bool is_poll) {
   while (!stream.queue.empty() && (moment == nullptr || !moment->time)) {
+    const std::optional<sim::Work>& next = stream.queue.front().work;
+    while (next && next->is_ready && !next->is_ready()) {
+      if (is_poll) throw Error{CUDA_ERROR_NOT_READY};
+      std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    }
     const sim::Entry entry = std::move(stream.queue.front());
     stream.queue.pop_front();
     stream.time = std::max(stream.time, entry.queued_at);

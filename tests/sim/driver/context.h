@@ -27,6 +27,8 @@ struct Work {
   std::optional<std::string> arguments{};
   bool only_overwrites = false;  ///< it reads nothing that it writes
   bool only_looks = false;       ///< it writes no device memory that other work reads
+  /// For work that waits for another process. The stream stands still until it says yes.
+  std::function<bool()> is_ready{};
 };
 
 /// A point in a stream, which an event stands for.
@@ -108,12 +110,13 @@ struct CUctx_st {
 
   void enqueue(CUstream stream, sim::Work work);
   void enqueue_entry(CUstream stream, sim::Entry entry);
-  /// Runs the stream up to that moment, or to its end.
-  void wait_for(CUstream stream, const sim::Moment* moment = nullptr);
+  /// Runs the stream up to that moment, or to its end. A poll throws Error at work that is not
+  /// ready.
+  void wait_for(CUstream stream, const sim::Moment* moment = nullptr, bool is_poll = false);
   void wait_for_all();
 
  private:
-  void advance(CUstream_st& stream, const sim::Moment* moment);
+  void advance(CUstream_st& stream, const sim::Moment* moment, bool is_poll = false);
   /// Both return virtual seconds; `carry_out`, those at the full clock with the GPU to itself.
   double run(const sim::Work& work);
   double carry_out(const sim::Work& work);

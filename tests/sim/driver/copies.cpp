@@ -1,6 +1,7 @@
 // Allocation and copies.
 #include "driver/api.h"
 
+#include <algorithm>
 #include <cstring>
 
 namespace sim {
@@ -34,13 +35,42 @@ double copy(const std::string& name, void* to, const void* from, std::size_t byt
   return seconds_for(bytes, name);
 }
 
+/// The GPUs for which a process has queued page-locked copies since it last waited for one. Those
+/// copies run at once.
+using Crowd = std::shared_ptr<std::set<int>>;
+Crowd crowd;
+
+Crowd join_crowd() {
+  if (!crowd) crowd = std::make_shared<std::set<int>>();
+  crowd->insert(context().gpu.number);
+  return crowd;
+}
+
+/// GPUs whose faults at "uplink" have one code share a part that carries `factor` copies at full
+/// speed.
+double slowdown_in(const Crowd& own) {
+  crowd.reset();
+  const std::vector<Fault>& faults = scenario().faults;
+  double slowdown = 1;
+  for (const Fault& part : faults) {
+    if (part.at != "uplink" || part.gpu != context().gpu.number) continue;
+    const auto sharers = std::ranges::count_if(faults, [&](const Fault& other) {
+      return other.at == part.at && other.code == part.code && own->contains(other.gpu);
+    });
+    slowdown = std::max(slowdown, static_cast<double>(sharers) / part.factor);
+  }
+  return slowdown;
+}
+
 void copy_to_device(void* to, const void* from, std::size_t bytes, CUstream stream) {
   const Memory& memory = context().memory;
   memory.require_device(to, bytes);
   memory.require_host(from, bytes);
   if (memory.is_pinned(from, bytes)) {
     leave_mark("link-awake-" + context().gpu.uuid);
-    context().enqueue(stream, {"h2d", [=] { return copy("h2d", to, from, bytes); }});
+    context().enqueue(stream, {"h2d", [=, own = join_crowd()] {
+                                 return slowdown_in(own) * copy("h2d", to, from, bytes);
+                               }});
     return;
   }
   // Pageable memory is read before the call returns.
@@ -56,7 +86,9 @@ void copy_to_host(void* to, const void* from, std::size_t bytes, CUstream stream
   const std::string name = memory.is_pinned(to, bytes) ? "d2h" : "d2h_pageable";
   context().enqueue(
       stream,
-      {.name = name, .run = [=] { return copy(name, to, from, bytes); }, .only_looks = true});
+      {.name = name,
+       .run = [=, own = join_crowd()] { return slowdown_in(own) * copy(name, to, from, bytes); },
+       .only_looks = true});
 }
 
 void copy_on_device(CUdeviceptr to, CUdeviceptr from, std::size_t bytes, CUstream stream) {

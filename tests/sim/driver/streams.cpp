@@ -21,10 +21,10 @@ void wait_in_stream(CUstream stream, CUevent event) {
   context().enqueue_entry(stream, {.awaits = context().events.at(event).moment});
 }
 
-void wait_on_host(CUevent event) {
+void wait_on_host(CUevent event, bool is_poll = false) {
   const Moment& moment = moment_of(event);
   if (fault_at("cuEventSynchronize", "do-nothing", gpu_in_use()) != nullptr) return;
-  if (!moment.time) context().wait_for(moment.stream, &moment);
+  if (!moment.time) context().wait_for(moment.stream, &moment, is_poll);
 }
 
 void poll(CUevent event) {
@@ -32,7 +32,7 @@ void poll(CUevent event) {
   if (fault_at("cuEventQuery", "do-nothing", gpu_in_use()) != nullptr) return;
   Moment& moment = moment_of(event);
   if (!moment.time && moment.polls++ < kPollsUntilDone) throw Error{CUDA_ERROR_NOT_READY};
-  wait_on_host(event);
+  wait_on_host(event, true);
 }
 
 float milliseconds_between(CUevent start, CUevent stop) {
