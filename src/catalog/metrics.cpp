@@ -52,7 +52,7 @@ auto index_metrics() {
       // Like pageable copies, they follow the host's memory.
       {"together.h2d together.d2h", {Family::peer, host, Basis::none, Noise::pageable}},
       {"together.h2d_share together.d2h_share",
-       {Family::run, host, Basis::none, Noise::not_compared}},
+       {Family::peer, host, Basis::none, Noise::not_compared}},
 
       {"sustained.gemm", {Family::cublas, power, Basis::sm_clock, Noise::loaded}},
       {"sustained.tensor", {Family::tensor, power, Basis::sm_clock, Noise::loaded}},

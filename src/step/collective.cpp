@@ -130,15 +130,20 @@ class SizeSweep {
     // collective. So the GPU is held while they are queued.
     constexpr double kSecondsToQueue = 0.005;
     // All ranks have agreed on the last time, so all make as many runs.
-    const double last = result_.points.empty() ? 0 : result_.points.back().seconds;
-    const int runs = static_cast<int>(std::clamp(kBatchSeconds / (4 * last + 1e-9), 1., kMostRuns));
+    double longest = kBatchSeconds / kMostRuns;
+    if (!result_.points.empty()) {
+      const CollectivePoint& last = result_.points.back();
+      longest = last.seconds * static_cast<double>(words_ * sizeof(u32)) /
+                static_cast<double>(last.bytes);
+    }
+    const int runs = static_cast<int>(std::clamp(kBatchSeconds / longest, 1., kMostRuns));
 
     launch();  // NCCL connects an algorithm when it first uses it
     communicator_.synchronize();
     for (const Member& member : communicator_.members()) {
       const CollectiveBuffers& own = buffers_of(member);
       member.gpu->driver.set_words(own.output.address(), kPoison, words_, member.gpu->stream());
-      if (runs > 1) own.watch.rest(kSecondsToQueue);
+      own.watch.rest(kSecondsToQueue);
     }
     std::map<const Member*, std::vector<Owned<CUevent>>> marks;
     for (std::size_t batch = 0; batch <= kBatches; ++batch) {

@@ -184,7 +184,7 @@ def test_a_shared_pcie_switch_is_named(bench):
     [
         ([((0, 1), 0.8)], (1, 2, 3, 4), "numa-node-starved", "NUMA node 0, GPUs 0-1"),
         ([((0, 1), 1), ((2, 3), 1)], (1, 2, 3, 4), "host-link-shared", "the memory or the proc"),
-        ([((0, 1, 2, 3), 2)], (), "host-link-shared", "a part that the host does not show"),
+        ([((1, 2), 1.5)], (), "host-link-shared", "a part that the host does not show, GPUs 1-2"),
     ],
 )
 def test_what_else_slows_copies_together(bench, parts, ports, finding, cause):

@@ -36,7 +36,7 @@ struct CopyGroup {
 };
 
 struct CopyGroups {
-  CopyGroup all{};
+  std::vector<CopyGroup> by_gpu{};
   std::map<std::string, CopyGroup> by_root_port{};
   std::map<int, CopyGroup> by_numa_node{};
 };
@@ -55,7 +55,7 @@ CopyGroups group_copies(const Record& record, const char* rate_id, const char* s
     const PciDevice place = slot != slots.end() ? *slot : PciDevice{};
     const CopyGroup own{
         {&device}, {place.root_port.value_or(device.pci_bus_id)}, rate->value, alone, alone};
-    groups.all.add(own);
+    groups.by_gpu.push_back(own);
     if (place.root_port) groups.by_root_port[*place.root_port].add(own);
     if (place.numa_node) groups.by_numa_node[*place.numa_node].add(own);
   }
@@ -101,8 +101,11 @@ void explain_copies(const CopyGroups& groups, const char* direction, Strings& sh
     if (needs_explaining(group))
       explain(group, fmt::format("the memory or the processor of NUMA node {}", node), shared);
   }
-  if (needs_explaining(groups.all))
-    explain(groups.all, "a part that the host does not show", shared);
+  CopyGroup rest;
+  for (const CopyGroup& gpu : groups.by_gpu) {
+    if (needs_explaining(gpu)) rest.add(gpu);
+  }
+  if (!rest.gpus.empty()) explain(rest, "a part that the host does not show", shared);
 }
 
 }  // namespace

@@ -91,6 +91,14 @@ void combine(const Rank& own, const Operation& operation,
   if (fault_at(operation.name(), "flip-bit", gpu) != nullptr) to[count / 2] ^= 4;
 }
 
+/// Whether the last work that waits in the stream has that name.
+bool ends_with(CUctx_st& context, CUstream stream, const std::string& name) {
+  const std::deque<Entry>& queue = context.streams.at(stream).queue;
+  const auto last = std::find_if(queue.rbegin(), queue.rend(),
+                                 [](const Entry& it) { return it.work.has_value(); });
+  return last != queue.rend() && last->work->name == name;
+}
+
 // Within one process.
 
 void start_all(ncclComm_t* made, int size, const int* devices) {
@@ -132,7 +140,11 @@ void launch_locally(const std::vector<std::shared_ptr<Rank>>& ranks) {
   };
   while (std::ssize(parts) != ranks.front()->size || !std::ranges::all_of(parts, is_alike))
     std::this_thread::sleep_for(std::chrono::hours(1));
-  for (const auto& rank : ranks) rank->context->wait_for(parts[rank->rank].second.stream);
+  // The others will read its input, which a collective leaves alone.
+  for (const auto& rank : ranks) {
+    CUstream stream = parts[rank->rank].second.stream;
+    if (!ends_with(*rank->context, stream, first.name())) rank->context->wait_for(stream);
+  }
   for (const auto& rank : ranks) {
     const Operation& operation = parts[rank->rank].second;
     rank->context->enqueue(operation.stream,
@@ -171,11 +183,8 @@ void launch_across(const std::shared_ptr<Rank>& rank) {
       seconds_across(rank->exchange->ranks(), operation.pattern, operation.bytes(rank->size));
   Work work{.name = "collective", .run = [seconds] { return seconds; }};
 
-  const std::deque<Entry>& queue = rank->context->streams.at(operation.stream).queue;
-  const auto previous = std::find_if(queue.rbegin(), queue.rend(),
-                                     [](const Entry& it) { return it.work.has_value(); });
-  if (std::exchange(rank->last, operation) != operation || previous == queue.rend() ||
-      previous->work->name != work.name) {
+  if (std::exchange(rank->last, operation) != operation ||
+      !ends_with(*rank->context, operation.stream, work.name)) {
     work.is_ready = [rank, operation, has_published = false]() mutable {
       return is_ready(*rank, operation, has_published);
     };
