@@ -72,11 +72,12 @@ function(gpuproof_add_fallback_ptx family)
   set_property(GLOBAL APPEND PROPERTY gpuproof_fatbins "${version}/${family}.ptx")
 endfunction()
 
-# gpuproof_kernel_family(NAME [FROM 70 | ONLY 90a] [TOOLKIT 12.4]): kernels/NAME.cu, for that
-# architecture and all later ones, or for that one alone, by each toolkit that is new enough.
+# gpuproof_kernel_family(NAME [FROM 70 | ONLY 100a 103a] [TOOLKIT 12.4]): kernels/NAME.cu, for that
+# architecture and all later ones, or for those alone, by each toolkit that is new enough and knows
+# any of them. Blackwell's `a` targets are built only where ONLY names them.
 # One with neither FROM nor ONLY is a base family, whose PTX is the fallback if there is an NVRTC.
 function(gpuproof_kernel_family family)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "FROM;ONLY;TOOLKIT" "")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "FROM;TOOLKIT" "ONLY")
   set(has_fallback FALSE)
   if(GPUPROOF_NVRTC AND NOT arg_FROM AND NOT arg_ONLY)
     set(has_fallback TRUE)
@@ -86,8 +87,10 @@ function(gpuproof_kernel_family family)
     set(targets "")
     foreach(architecture IN LISTS architectures)
       string(REGEX MATCH "[0-9]+" number ${architecture})
-      if(NOT number LESS "0${arg_FROM}" AND (NOT arg_ONLY OR architecture STREQUAL arg_ONLY))
+      if(NOT number LESS "0${arg_FROM}" AND (NOT arg_ONLY OR architecture IN_LIST arg_ONLY))
         list(APPEND targets ${architecture})
+      elseif(number GREATER_EQUAL 100 AND "${number}a" IN_LIST arg_ONLY)
+        list(APPEND targets ${number}a)
       endif()
     endforeach()
     if(NOT targets OR version VERSION_LESS "0${arg_TOOLKIT}")

@@ -1,4 +1,5 @@
-// Kernels that keep the tensor cores full, from registers or shared memory.
+// Kernels that keep the tensor cores full, from registers or shared memory. Layouts are from the
+// PTX ISA's "Matrix Fragments" sections and from CUTLASS 4.2's cute/atom/mma_traits_*.hpp.
 //
 // Each computes D = A B once, and then on every iteration adds -A B and A B by turns. So D stays
 // small enough to be exact on every kind of tensor core, while any wrong product stays in it. D's
@@ -25,17 +26,28 @@ constexpr u32 kWgmmaThreads = 128;
 constexpr u32 kWgmmaTiles = 32;
 constexpr u32 kWgmmaPairsPerIteration = 8;
 
+/// tcgen05: one thread multiplies 128 rows by 32 tiles in tensor memory, and then each thread reads
+/// one row. The pairs are many, because the tensor cores rest between iterations.
+constexpr u32 kTcgen05Threads = 128;
+constexpr u32 kTcgen05Tiles = 32;
+constexpr u32 kTcgen05PairsPerIteration = 64;
+/// An iteration takes about 10 us. A block that has waited this long for one gives up, and all its
+/// threads leave kGaveUp.
+constexpr u32 kTcgen05MostWaitMs = 100;
+constexpr u32 kGaveUp = 0xfffaff5a;
+
 /// What a thread leaves where the host cannot predict `folded`.
 struct TensorEvidence {
   u32 folded;
   u32 over_iterations;
   u32 first_product;  ///< the thread's element kSampledElement, before the first iteration
-  u32 largest;        ///< the largest size among its elements at the end; a NaN heartbeats all
+  u32 largest;        ///< the largest size among its elements at the end; a NaN beats all
 };
 constexpr u32 kSampledElement = 3;
 
 /// A thread holds four elements of each tile of D. Lane l of warp w in its group has rows
-/// 16 w + l / 4 and 8 below that, and of each row the columns 2 (l % 4) and the next.
+/// 16 w + l / 4 and 8 below that, and of each row the columns 2 (l % 4) and the next. Only m8n8k4
+/// and tcgen05 differ.
 struct TensorArguments {
   const u32* a;
   const u32* negated_a;
@@ -45,6 +57,9 @@ struct TensorArguments {
   BlockPlace* places;
   u32 iterations;
   TensorEvidence* evidence = nullptr;  ///< if given, it takes the place of `folded`
+  /// A word for each row of A, and then for each column of B. For block scaling it has a byte for
+  /// the scale of each block. For a sparse A it has two bits for each value: its place among four.
+  const u32* metadata = nullptr;
 };
 GPUPROOF_KERNEL(tensor_sm75, mma_fp16, TensorArguments);
 GPUPROOF_KERNEL(tensor_sm75, mma_int8, TensorArguments);
@@ -53,6 +68,24 @@ GPUPROOF_KERNEL(tensor_sm80, mma_tf32, TensorArguments);
 GPUPROOF_KERNEL(tensor_sm89, mma_fp8, TensorArguments);
 GPUPROOF_KERNEL(tensor_sm90a, wgmma_fp16, TensorArguments);
 GPUPROOF_KERNEL(tensor_sm90a, wgmma_fp8, TensorArguments);
+
+// No GPU has run these.
+GPUPROOF_KERNEL(tensor_sm70, mma_fp16_m8n8k4, TensorArguments);
+GPUPROOF_KERNEL(tensor_fp64, mma_fp64, TensorArguments);
+/// A holds only the two values of each four that are not zero, so B's columns are twice as long.
+GPUPROOF_KERNEL(tensor_sparse, mma_sparse_fp16, TensorArguments);
+GPUPROOF_KERNEL(tensor_sm90a, wgmma_bf16, TensorArguments);
+GPUPROOF_KERNEL(tensor_sm90a, wgmma_tf32, TensorArguments);
+GPUPROOF_KERNEL(tensor_sm90a, wgmma_int8, TensorArguments);
+GPUPROOF_KERNEL(tensor_sm100a, tcgen05_mma_fp16, TensorArguments);
+GPUPROOF_KERNEL(tensor_sm100a, tcgen05_mma_bf16, TensorArguments);
+GPUPROOF_KERNEL(tensor_sm100a, tcgen05_mma_tf32, TensorArguments);
+GPUPROOF_KERNEL(tensor_sm100a, tcgen05_mma_int8, TensorArguments);
+GPUPROOF_KERNEL(tensor_sm100a, tcgen05_mma_fp8, TensorArguments);
+GPUPROOF_KERNEL(tensor_sm100a, tcgen05_mma_nvfp4, TensorArguments);
+GPUPROOF_KERNEL(tensor_sm120a, mma_mxfp8, TensorArguments);
+GPUPROOF_KERNEL(tensor_sm120a, mma_mxfp4, TensorArguments);
+GPUPROOF_KERNEL(tensor_sm120a, mma_nvfp4, TensorArguments);
 
 }  // namespace kernels
 }  // namespace gpuproof

@@ -52,8 +52,8 @@ GPUPROOF_INTRINSIC void multiply_int8(u32* d, Quad a, Pair b) {
 GPUPROOF_MMA(multiply_fp8, float, "+f", "m16n8k32.row.col.f32.e4m3.e4m3.f32")
 #endif
 
-#ifdef __CUDA_ARCH_FEAT_SM90_ALL
-// wgmma: asynchronous, by four warps, with both operands in shared memory.
+#if __CUDA_ARCH__ >= 900
+// Operands in shared memory, for wgmma and tcgen05.
 
 /// For an unswizzled matrix whose rows run along k. The offsets are in bytes, between neighbouring
 /// cores along k and across it.
@@ -63,10 +63,15 @@ GPUPROOF_INTRINSIC u64 matrix_descriptor(const void* shared, u32 along_k, u32 ac
          static_cast<u64>(across_k >> 4) << 32;
 }
 
-/// Orders this thread's stores to shared memory before wgmma's reads, which take another path.
+/// Orders this thread's stores to shared memory before the tensor cores' asynchronous reads.
 GPUPROOF_INTRINSIC void publish_to_tensor_cores() {
   asm volatile("fence.proxy.async.shared::cta;" : : : "memory");
 }
+
+#endif
+
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+// wgmma: asynchronous, by four warps.
 
 /// Keeps the compiler from moving a use of the sums across this point.
 GPUPROOF_INTRINSIC void pin_registers(float (&d)[128]) {
@@ -74,26 +79,34 @@ GPUPROOF_INTRINSIC void pin_registers(float (&d)[128]) {
   for (u32 i = 0; i < 128; ++i) asm volatile("" : "+f"(d[i]) : : "memory");
 }
 
-GPUPROOF_INTRINSIC void begin_group_multiplies(float (&d)[128]) {
+GPUPROOF_INTRINSIC void pin_registers(u32 (&d)[128]) {
+#pragma unroll
+  for (u32 i = 0; i < 128; ++i) asm volatile("" : "+r"(d[i]) : : "memory");
+}
+
+template <class Sum>
+GPUPROOF_INTRINSIC void begin_group_multiplies(Sum (&d)[128]) {
   pin_registers(d);
   asm volatile("wgmma.fence.sync.aligned;" : : : "memory");
 }
 
-GPUPROOF_INTRINSIC void await_group_multiplies(float (&d)[128]) {
+template <class Sum>
+GPUPROOF_INTRINSIC void await_group_multiplies(Sum (&d)[128]) {
   asm volatile("wgmma.commit_group.sync.aligned;" : : : "memory");
   asm volatile("wgmma.wait_group.sync.aligned 0;" : : : "memory");
   pin_registers(d);
 }
 
-#define GPUPROOF_4(i) "+f"(d[i]), "+f"(d[(i) + 1]), "+f"(d[(i) + 2]), "+f"(d[(i) + 3])
-#define GPUPROOF_16(i) GPUPROOF_4(i), GPUPROOF_4((i) + 4), GPUPROOF_4((i) + 8), GPUPROOF_4((i) + 12)
-#define GPUPROOF_64(i) \
-  GPUPROOF_16(i), GPUPROOF_16((i) + 16), GPUPROOF_16((i) + 32), GPUPROOF_16((i) + 48)
+#define GPUPROOF_4(c, i) c(d[i]), c(d[(i) + 1]), c(d[(i) + 2]), c(d[(i) + 3])
+#define GPUPROOF_16(c, i) \
+  GPUPROOF_4(c, i), GPUPROOF_4(c, (i) + 4), GPUPROOF_4(c, (i) + 8), GPUPROOF_4(c, (i) + 12)
+#define GPUPROOF_64(c, i) \
+  GPUPROOF_16(c, i), GPUPROOF_16(c, (i) + 16), GPUPROOF_16(c, (i) + 32), GPUPROOF_16(c, (i) + 48)
 
-/// d += a b for 64 rows and 256 columns. Neither operand is negated or, where it can be,
-/// transposed.
-#define GPUPROOF_WGMMA(name, instruction, transposes)                                          \
-  GPUPROOF_INTRINSIC void name(float (&d)[128], u64 a, u64 b) {                                \
+/// d += a b for 64 rows and 256 columns. `options` say that neither operand is negated or
+/// transposed, for the formats in which it can be.
+#define GPUPROOF_WGMMA(name, Sum, constraint, instruction, options)                            \
+  GPUPROOF_INTRINSIC void name(Sum(&d)[128], u64 a, u64 b) {                                   \
     asm volatile(                                                                              \
         "{\n"                                                                                  \
         ".reg .pred accumulate;\n"                                                             \
@@ -110,14 +123,17 @@ GPUPROOF_INTRINSIC void await_group_multiplies(float (&d)[128]) {
         " %98, %99, %100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111,"   \
         " %112, %113, %114, %115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125," \
         " %126, %127},"                                                                        \
-        " %128, %129, accumulate, 1, 1" transposes                                             \
+        " %128, %129, accumulate" options                                                      \
         ";\n"                                                                                  \
         "}"                                                                                    \
-        : GPUPROOF_64(0), GPUPROOF_64(64)                                                      \
+        : GPUPROOF_64(constraint, 0), GPUPROOF_64(constraint, 64)                              \
         : "l"(a), "l"(b));                                                                     \
   }
-GPUPROOF_WGMMA(group_multiply_fp16, "m64n256k16.f32.f16.f16", ", 0, 0")
-GPUPROOF_WGMMA(group_multiply_fp8, "m64n256k32.f32.e4m3.e4m3", "")
+GPUPROOF_WGMMA(group_multiply_fp16, float, "+f", "m64n256k16.f32.f16.f16", ", 1, 1, 0, 0")
+GPUPROOF_WGMMA(group_multiply_bf16, float, "+f", "m64n256k16.f32.bf16.bf16", ", 1, 1, 0, 0")
+GPUPROOF_WGMMA(group_multiply_tf32, float, "+f", "m64n256k8.f32.tf32.tf32", ", 1, 1")
+GPUPROOF_WGMMA(group_multiply_fp8, float, "+f", "m64n256k32.f32.e4m3.e4m3", ", 1, 1")
+GPUPROOF_WGMMA(group_multiply_int8, u32, "+r", "m64n256k32.s32.s8.s8", "")
 #endif
 
 }  // namespace gpuproof

@@ -28,7 +28,10 @@ auto index_metrics() {
        {Family::arithmetic, chip, Basis::sm_clock, Noise::steady}},
       // Its rounds spread by 6 to 13% on an idle H100 or H200, for no known cause.
       {"atomic.spread", {Family::arithmetic, chip, Basis::sm_clock, Noise::noisy}},
-      {"mma.fp16 mma.bf16 mma.tf32 mma.int8 mma.fp8 wgmma.fp16 wgmma.fp8",
+      {"mma.fp16 mma.bf16 mma.tf32 mma.int8 mma.fp8 wgmma.fp16 wgmma.fp8 "
+       "mma.fp16_m8n8k4 mma.fp64 mma.sparse_fp16 mma.mxfp8 mma.mxfp4 mma.nvfp4 "
+       "wgmma.bf16 wgmma.tf32 wgmma.int8 "
+       "tcgen05.fp16 tcgen05.bf16 tcgen05.tf32 tcgen05.int8 tcgen05.fp8 tcgen05.nvfp4",
        {Family::tensor, power, Basis::sm_clock, Noise::loaded}},
       {"cublas.fp64 cublas.fp32 cublas.tf32 cublas.fp16 cublas.bf16 cublas.fp8 "
        "cublas.bf16_sustained",

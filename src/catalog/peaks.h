@@ -21,6 +21,9 @@ enum class Operation {
   tensor_int8,
   tensor_fp8,
   gemm_fp64,  ///< on tensor cores where they take FP64
+  tensor_scaled_fp8,
+  tensor_scaled_fp4,
+  tensor_sparse_fp16,  ///< 2:4, counted as if it were dense
 };
 
 /// For each second at the rated clock, with a multiply-add as two operations.

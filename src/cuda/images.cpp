@@ -90,8 +90,9 @@ Strings ImageCatalog::target_names(std::string_view toolkit, ImageKind kind) con
 Image ImageCatalog::describe(std::string_view toolkit, ImageKind kind, const Target& target) const {
   std::uint64_t hash = stable_hash(toolkit);
   for (const FatbinImage& image : images_of(toolkit, kind)) {
-    // Each family has one PTX, whose target may be later than the basic family's.
-    if (kind == ImageKind::cubin && image.target != target) continue;
+    // Each family has one PTX, whose target may be later than the basic family's. Some have a cubin
+    // only with an `a`, or only for the first of a generation.
+    if (kind == ImageKind::cubin && !runs_on(image, target.capability)) continue;
     hash = stable_hash({reinterpret_cast<const char*>(image.payload.data()), image.payload.size()},
                        hash);
   }

@@ -31,7 +31,7 @@ class ImageCatalog {
   Strings toolkits() const;
   /// The targets that a toolkit built, in any family.
   Strings target_names(std::string_view toolkit, ImageKind kind) const;
-  /// The hash covers all the toolkit's code of that kind for that target.
+  /// The hash covers all the toolkit's code of that kind that runs on that target.
   Image describe(std::string_view toolkit, ImageKind kind, const Target& target) const;
 
  private:

@@ -1,5 +1,6 @@
 #include "step/tensor_problem.h"
 
+#include <array>
 #include <bit>
 #include <cmath>
 #include <span>
@@ -12,93 +13,118 @@ namespace {
 
 using kernels::kDepthWords;
 
-constexpr TensorElement kFp16 = {"FP16", Operation::tensor_fp16, {2, 5, 10}, 8};
-constexpr TensorElement kBf16 = {"BF16", Operation::tensor_bf16, {2, 8, 7}, 8};
-constexpr TensorElement kTf32 = {"TF32", Operation::tensor_tf32, {4, 8, 23}, 9};
-constexpr TensorElement kInt8 = {"INT8", Operation::tensor_int8, {1, 0, 7}, 7};
-constexpr TensorElement kFp8 = {"FP8", Operation::tensor_fp8, {1, 4, 3}, 3};
-
-constexpr TensorShape kMma = {"mma.sync", kernels::kMmaThreads, 32, kernels::kMmaTiles,
-                              kernels::kMmaPairsPerIteration};
-constexpr TensorShape kWgmma = {"wgmma", kernels::kWgmmaThreads, kernels::kWgmmaThreads,
-                                kernels::kWgmmaTiles, kernels::kWgmmaPairsPerIteration};
-
-// Volta's only mma.sync is another instruction, which cuBLAS covers.
-template <int kFirstSm>
-bool from(Version gpu) {
-  return gpu >= Version::from_sm(kFirstSm);
+/// `value` is exact in the format.
+u64 encode(kernels::Format format, double value) {
+  if (format.exponent_bits == 0) return static_cast<u32>(static_cast<int>(value)) & 0xff;
+  if (value == 0) return 0;
+  const int bias = (1 << (format.exponent_bits - 1)) - 1;
+  const int exponent = std::max(std::ilogb(value), 1 - bias);
+  // A normal number's leading one carries into its exponent.
+  const auto significand = static_cast<u64>(
+      std::ldexp(std::abs(value), static_cast<int>(format.fraction_bits) - exponent));
+  const u64 sign = value < 0 ? 1U << format.exponent_bits : 0;
+  return ((sign | static_cast<u64>(exponent + bias - 1)) << format.fraction_bits) + significand;
 }
 
-// Elsewhere it compiles to FP16 GEMMs, and the compiler then drops the repeated ones.
-bool has_fp8_mma(Version gpu) {
-  return gpu == Version{8, 9} || gpu.major == 12;
+/// As the kernels' comparable_bits gives them.
+u32 sum_bits(const TensorElement& element, double sum) {
+  if (!element.is_floating_point()) return static_cast<u32>(static_cast<int>(sum));
+  if (element.width() == 64) return kernels::fold(0, std::bit_cast<u64>(sum));
+  return std::bit_cast<u32>(static_cast<float>(sum));
 }
 
-bool is_hopper(Version gpu) {
-  return gpu == Version{9, 0};
-}
-
-constexpr TensorKind kKinds[] = {{"mma.fp16", kernels::mma_fp16, kMma, kFp16, from<75>},
-                                 {"mma.bf16", kernels::mma_bf16, kMma, kBf16, from<80>},
-                                 {"mma.tf32", kernels::mma_tf32, kMma, kTf32, from<80>},
-                                 {"mma.int8", kernels::mma_int8, kMma, kInt8, from<75>},
-                                 {"mma.fp8", kernels::mma_fp8, kMma, kFp8, has_fp8_mma},
-                                 {"wgmma.fp16", kernels::wgmma_fp16, kWgmma, kFp16, is_hopper},
-                                 {"wgmma.fp8", kernels::wgmma_fp8, kWgmma, kFp8, is_hopper}};
-
-u32 encode(kernels::Format format, int value) {
-  if (format.exponent_bits == 0 || value == 0) return value & 0xff;
-  const auto size = static_cast<u32>(std::abs(value));
-  const auto exponent = static_cast<u32>(std::bit_width(size) - 1);
-  const u32 fraction = (size - (1U << exponent)) << (format.fraction_bits - exponent);
-  const u32 sign = value < 0 ? 1U << format.exponent_bits : 0;
-  return (sign | (exponent + (1U << (format.exponent_bits - 1)) - 1)) << format.fraction_bits |
-         fraction;
-}
-
-u32 sum_bits(kernels::Format format, int sum) {
-  return format.exponent_bits == 0 ? sum : std::bit_cast<u32>(static_cast<float>(sum));
+double draw_value(const TensorElement& element, u32 random) {
+  constexpr std::array kFp4Sizes = {0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0};
+  if (element.width() == 4) return (random % 16 < 8 ? 1 : -1) * kFp4Sizes.at(random % 8);
+  const int most = (1 << element.bits) - 1;
+  return static_cast<int>(random % (2 * most + 1)) - most;
 }
 
 /// The rows of A, or the columns of B.
 struct Operand {
   TensorElement element;
-  std::vector<int> values;
+  std::vector<double> stored;
+  std::vector<u32> metadata;
+  /// What `stored` and `metadata` stand for: scaled, and with the zeros of a sparse A.
+  std::vector<double> values;
 
-  Operand(const TensorElement& of, u32 lines, u32 seed) : element(of) {
-    const int most = (1 << of.bits) - 1;
-    for (const u32 word : pattern_words(lines * kDepthWords * of.per_word(), seed)) {
-      values.push_back(static_cast<int>(word % (2 * most + 1)) - most);
+  Operand(const TensorElement& of, u32 lines, u32 depth, u32 seed) : element(of) {
+    for (const u32 word : pattern_words(std::size_t{lines} * depth, seed))
+      stored.push_back(draw_value(of, word));
+    values = stored;
+    if (of.scaling.blocks != 0) scale(pattern_words(lines, scramble(seed)));
+    if (depth < of.depth()) spread(pattern_words(stored.size() / 2, scramble(seed)));
+  }
+
+  /// The scales are so near each other that a sum needs at most 19 bits.
+  void scale(std::span<const u32> random_for_lines) {
+    using Scales = std::array<std::pair<u32, double>, 4>;
+    constexpr Scales kUe8m0 = {{{126, 0.5}, {127, 1}, {128, 2}, {128, 2}}};
+    constexpr Scales kUe4m3 = {{{0x30, 0.5}, {0x34, 0.75}, {0x38, 1}, {0x3c, 1.5}}};
+    const Scales& scales = element.scaling.is_ue4m3 ? kUe4m3 : kUe8m0;
+    auto value = values.begin();
+    for (const u32 random : random_for_lines) {
+      metadata.push_back(0);
+      for (u32 block = 0; block < element.scaling.blocks; ++block) {
+        const auto [code, factor] = scales.at(random >> 8 * block & 3);
+        metadata.back() |= code << 8 * block;
+        for (u32 k = 0; k < element.depth() / element.scaling.blocks; ++k) *value++ *= factor;
+      }
+    }
+  }
+
+  /// Gives each two stored values two of four places, in their order.
+  void spread(std::span<const u32> random_for_pairs) {
+    constexpr std::array<std::pair<u32, u32>, 6> kPlaces = {
+        {{0, 1}, {0, 2}, {0, 3}, {1, 2}, {1, 3}, {2, 3}}};
+    constexpr std::size_t kPairsPerWord = 8;
+    values.assign(2 * stored.size(), 0);
+    metadata.assign(random_for_pairs.size() / kPairsPerWord, 0);
+    for (std::size_t pair = 0; pair < random_for_pairs.size(); ++pair) {
+      const auto [first, second] = kPlaces.at(random_for_pairs[pair] % kPlaces.size());
+      values[4 * pair + first] = stored[2 * pair];
+      values[4 * pair + second] = stored[2 * pair + 1];
+      metadata[pair / kPairsPerWord] |= (first | second << 2) << (pair % kPairsPerWord * 4);
     }
   }
 
   std::vector<u32> packed(int sign) const {
-    const u32 per_word = element.per_word();
-    std::vector<u32> words(values.size() / per_word);
-    for (u32 i = 0; i < values.size(); ++i) {
-      words[i / per_word] |= encode(element.format, sign * values[i])
-                             << (i % per_word * 32 / per_word);
+    const u32 width = element.width();
+    std::vector<u32> words(stored.size() * width / 32);
+    for (std::size_t i = 0; i < stored.size(); ++i) {
+      const u64 code = encode(element.format, sign * stored[i]) << (i * width % 32);
+      words[i * width / 32] |= static_cast<u32>(code);
+      if (width == 64) words[2 * i + 1] = static_cast<u32>(code >> 32);
     }
     return words;
   }
 };
 
+/// The row and the column of D.
+std::pair<u32, u32> place_of(TensorLayout layout, u32 thread, u32 index) {
+  if (layout == TensorLayout::whole_row) return {thread, index};
+  if (layout == TensorLayout::m16n8)
+    return {TensorShape::row_of(thread, index), TensorShape::column_of(thread, index)};
+  const u32 quarter = thread % 16 / 4;
+  return {quarter % 2 * 8 + thread / 16 * 4 + (index & 2) + (thread & 1),
+          index / 8 * 16 + quarter / 2 * 8 + (index & 5) + (thread & 2)};
+}
+
 /// What each thread of a group should leave.
 std::vector<u32> expected_words(const TensorShape& shape, const Operand& a, const Operand& b,
                                 u32 iterations) {
-  const u32 depth = kDepthWords * a.element.per_word();
+  const u32 depth = a.element.depth();
   std::vector<u32> words;
   for (u32 thread = 0; thread < shape.group_threads; ++thread) {
     const auto element_of_d = [&](u32 index) {
-      const u32 row = TensorShape::row_of(thread, index);
-      const u32 column = TensorShape::column_of(thread, index);
-      int sum = 0;
+      const auto [row, column] = place_of(shape.layout, thread, index);
+      double sum = 0;
       for (u32 k = 0; k < depth; ++k)
         sum += a.values[row * depth + k] * b.values[column * depth + k];
-      return sum_bits(a.element.format, sum);
+      return sum_bits(a.element, sum);
     };
     u32 folded = iterations * element_of_d(0);
-    for (u32 index = 0; index < 4 * shape.tiles; ++index)
+    for (u32 index = 0; index < shape.rows() * shape.columns() / shape.group_threads; ++index)
       folded = kernels::fold(folded, element_of_d(index));
     words.push_back(folded);
   }
@@ -112,10 +138,11 @@ std::string TensorKind::instruction() const {
 }
 
 KnownAnswer TensorKind::make_problem(u32 seed, u32 iterations) const {
-  const Operand a(element, shape.rows(), seed);
-  const Operand b(element, shape.columns(), scramble(~seed));
+  const Operand a(element, shape.rows(), element.stored_depth(), seed);
+  const Operand b(element, shape.columns(), element.depth(), scramble(~seed));
   KnownAnswer known;
-  for (const std::vector<u32>& words : {a.packed(1), a.packed(-1), b.packed(1)})
+  for (const std::vector<u32>& words :
+       {a.packed(1), a.packed(-1), b.packed(1), a.metadata, b.metadata})
     known.input.insert(known.input.end(), words.begin(), words.end());
   for (const std::vector<u32> group = expected_words(shape, a, b, iterations);
        known.answer.size() < shape.block_threads;)
@@ -126,17 +153,20 @@ KnownAnswer TensorKind::make_problem(u32 seed, u32 iterations) const {
 kernels::TensorArguments TensorKind::arguments(const u32* input, u32* folded,
                                                kernels::BlockPlace* places, u32 iterations) const {
   const u32 words_of_a = shape.rows() * kDepthWords;
-  return {input, input + words_of_a, input + 2 * words_of_a, folded, places, iterations};
+  const u32 words_of_b = shape.columns() * element.depth() * element.width() / 32;
+  return {.a = input,
+          .negated_a = input + words_of_a,
+          .b = input + 2 * words_of_a,
+          .folded = folded,
+          .places = places,
+          .iterations = iterations,
+          .metadata = input + 2 * words_of_a + words_of_b};
 }
 
 double TensorKind::operations(Grid grid, u32 iterations) const {
   const double groups = static_cast<double>(grid.size()) / shape.group_threads;
   const double products = groups * (1 + 2.0 * shape.pairs_per_iteration * iterations);
-  return 2 * products * shape.rows() * shape.columns() * kDepthWords * element.per_word();
-}
-
-std::span<const TensorKind> tensor_kinds() {
-  return kKinds;
+  return 2 * products * shape.rows() * shape.columns() * element.depth();
 }
 
 }  // namespace gpuproof

@@ -7,6 +7,7 @@ import pytest
 from defaults import MIB
 from running import fault
 from simulator import load_scenario
+from tensor_instructions import TENSOR_BENCHMARKS
 from toy_hardware import HARDWARE
 
 SPEED = HARDWARE["speed"]
@@ -68,6 +69,7 @@ def test_every_result_reads_as_the_simulated_speed(bench, gpuproof):
 
     listed = json.loads(gpuproof("list", "--json").stdout)["benchmarks"]
     listed = [step for step in listed if not step["id"].startswith(("peer.", "nccl."))]
+    listed = [step for step in listed if step["id"] not in TENSOR_BENCHMARKS]
     assert {name for step in listed for name in step["metrics"]} == {
         *EXACT,
         *HOST_TIMED,

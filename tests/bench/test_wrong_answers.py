@@ -5,6 +5,7 @@ import json
 import pytest
 
 from running import fault
+from tensor_instructions import TENSOR_BENCHMARKS
 
 CONVOLUTIONS = {
     "fwd": "graph_conv_forward",
@@ -82,7 +83,8 @@ def test_the_benchmark_fails_and_leaves_no_result(bench, name, injected):
 def test_no_benchmark_is_missing_from_the_table(gpuproof):
     """Those between GPUs are in tests/links."""
     listed = {step["id"] for step in json.loads(gpuproof("list", "--json").stdout)["benchmarks"]}
-    assert listed - {"peer.bandwidth", "peer.latency", "nccl.all_reduce"} == {
+    listed -= set(TENSOR_BENCHMARKS)
+    assert {name for name in listed if not name.startswith(("peer.", "nccl."))} == {
         name for name, _ in FAULTS
     }
 

@@ -34,6 +34,18 @@ TEST(Peaks, MatchTheDataSheets) {
   EXPECT_NEAR(*peak_pcie_bandwidth(5, 16), 63, 0.05);
 }
 
+TEST(Peaks, OfSparseAndBlockScaledWorkMatchTheDataSheets) {
+  const DeviceAttributes rtx5090 = {.sm_count = 170, .sm_clock_khz = 2407000};
+  EXPECT_NEAR(tera(Operation::tensor_sparse_fp16, "8.0", "NVIDIA A100", kA100), 624, 0.5);
+  EXPECT_NEAR(tera(Operation::tensor_sparse_fp16, "8.9", "NVIDIA GeForce RTX 4090", kRtx4090),
+              330.4, 0.2);
+  EXPECT_NEAR(tera(Operation::tensor_scaled_fp4, "12.0", "NVIDIA GeForce RTX 5090", rtx5090), 1676,
+              0.5);
+  EXPECT_EQ(tera(Operation::tensor_scaled_fp4, "10.0", "NVIDIA B200", kH100),
+            4 * tera(Operation::tensor_bf16, "10.0", "NVIDIA B200", kH100));
+  EXPECT_EQ(tera(Operation::tensor_scaled_fp4, "10.3", "NVIDIA B300", kH100), 0);
+}
+
 TEST(Peaks, AreNeverGuessed) {
   EXPECT_EQ(tera(Operation::fp32, "19.0", "", kH100), 0);
   EXPECT_EQ(tera(Operation::tensor_fp16, "9.0", "NVIDIA H20", kH100), 0);

@@ -60,6 +60,38 @@ TEST(Images, EachTargetHasItsOwnHash) {
             catalog.describe(toolkit, ImageKind::cubin, {{8, 6}}).hash);
 }
 
+TEST(Images, AnArchitectureSpecificOneServesNoOtherGpu) {
+  const auto chosen = [](std::string_view family, Version gpu) {
+    Strings names;
+    for (const ImageKind kind : {ImageKind::cubin, ImageKind::ptx}) {
+      if (const auto choice = ImageCatalog().choose(family, kind, gpu, {99, 0})) {
+        for (const Target& target : choice->targets) names.push_back(target.name());
+      }
+    }
+    return names;
+  };
+  EXPECT_THAT(chosen("tensor_sm100a", {10, 0}), ElementsAre("sm_100a"));
+  EXPECT_THAT(chosen("tensor_sm100a", {10, 3}), ElementsAre("sm_103a"));
+  EXPECT_THAT(chosen("tensor_sm120a", {12, 0}), ElementsAre("sm_120a"));
+  EXPECT_THAT(chosen("tensor_sm120a", {12, 1}), ElementsAre("sm_121a"));
+  for (const Version gpu : {Version{9, 0}, {10, 7}, {11, 0}, {12, 2}, {13, 0}}) {
+    EXPECT_THAT(chosen("tensor_sm100a", gpu), ElementsAre()) << gpu.text();
+    EXPECT_THAT(chosen("tensor_sm120a", gpu), ElementsAre()) << gpu.text();
+  }
+}
+
+TEST(Images, TheHashCoversTheArchitectureSpecificOnes) {
+  std::vector<EmbeddedFatbin> fatbins = built_by({"13.0.88"});
+  const auto hash = [&](Version gpu) {
+    return ImageCatalog(fatbins).describe("13.0.88", ImageKind::cubin, {gpu}).hash;
+  };
+  const std::string b200 = hash({10, 0});
+  const std::string a100 = hash({8, 0});
+  std::erase_if(fatbins, [](const EmbeddedFatbin& it) { return it.family == "tensor_sm100a"; });
+  EXPECT_NE(hash({10, 0}), b200);
+  EXPECT_EQ(hash({8, 0}), a100);
+}
+
 TEST(Libraries, TheSetIsOfOneMajorThatTheDriverRuns) {
   const Strings found = {"/a/libcudart.so.13", "/a/libcublas.so.13", "/b/libcudart.so.11.0",
                          "/c/libcudart.so.12", "/c/libcublas.so.12", "/c/libcublasLt.so.12"};

@@ -155,6 +155,23 @@ TENSOR_LOOPS = [
     ],
     ("sm_89", "tensor_sm89", "mma_fp8", "QMMA.16832.F32.E4M3", 64),
     ("sm_120", "tensor_sm89", "mma_fp8", "QMMA.16832.F32.E4M3", 64),
+    ("sm_75", "tensor_sm70", "mma_fp16_m8n8k4", "HMMA.884.F32.F32.STEP[0-3]", 512),
+    ("sm_80", "tensor_fp64", "mma_fp64", "DMMA.884", 128),
+    ("sm_90", "tensor_fp64", "mma_fp64", "DMMA.16x8x4", 64),
+    ("sm_100", "tensor_fp64", "mma_fp64", "DMMA.8x8x4", 128),
+    *[
+        (arch, "tensor_sparse", "mma_sparse_fp16", "HMMA.SP.16832.F32$", 64)
+        for arch in ("sm_80", "sm_90", "sm_120")
+    ],
+    *[
+        (arch, "tensor_sm120a", *row, 64)
+        for arch in ("sm_120a", "sm_121a")
+        for row in [
+            ("mma_mxfp8", "QMMA.SF.16832.F32.E4M3.E4M3.E8$"),
+            ("mma_mxfp4", "OMMA.SF.16864.F32.E2M1.E2M1.E8$"),
+            ("mma_nvfp4", "OMMA.SF.16864.F32.E2M1.E2M1.UE4M3.4X$"),
+        ]
+    ],
 ]
 
 
@@ -163,17 +180,45 @@ def test_mma_loops_are_tensor_instructions_from_registers(arch, family, kernel, 
     loop = working_loop(family, kernel, arch, pattern)
     assert (count(loop, pattern), count(loop, "LD[GSL]")) == (number, 0)
     assert number / len(loop) >= 0.9
-    assert resources_of(family)[arch, kernel]["REG"] <= 128  # so 16 warps fit on an SM
+    # So 16 warps fit on an SM. Hopper's FP64 would spill, and its 8 warps have 64 chains.
+    if (arch, kernel) != ("sm_90", "mma_fp64"):
+        assert resources_of(family)[arch, kernel]["REG"] <= 128
 
 
 @pytest.mark.parametrize(
     ("kernel", "pattern"),
-    [("wgmma_fp16", "HGMMA.64x256x16.F32$"), ("wgmma_fp8", "QGMMA.64x256x32.F32.E4M3")],
+    [
+        ("wgmma_fp16", "HGMMA.64x256x16.F32$"),
+        ("wgmma_bf16", "HGMMA.64x256x16.F32.BF16"),
+        ("wgmma_tf32", "HGMMA.64x256x8.F32.TF32"),
+        ("wgmma_fp8", "QGMMA.64x256x32.F32.E4M3"),
+        ("wgmma_int8", "IGMMA.64x256x32.S8.S8$"),
+    ],
 )
 def test_wgmma_is_not_serialised_and_another_block_covers_its_wait(kernel, pattern):
     loop = working_loop("tensor_sm90a", kernel, "sm_90a", pattern)
     assert (count(loop, pattern), count(loop, "WARPGROUP.DEPBAR")) == (16, 1)
     assert resident_threads("tensor_sm90a", kernel, "sm_90a", block=128) >= 3 * 128
+
+
+TCGEN05 = {"fp16": "UTCHMMA", "bf16": "UTCHMMA", "tf32": "UTCHMMA", "int8": "UTCIMMA"}
+TCGEN05 |= {"fp8": "UTCQMMA", "nvfp4": "UTCOMMA.(4X|BLOCK16)"}
+
+
+@pytest.mark.parametrize("arch", ["sm_100a", "sm_103a"])
+@pytest.mark.parametrize("name", TCGEN05)
+def test_tcgen05_is_issued_back_to_back_and_no_wait_for_it_is_endless(arch, name):
+    kernels = kernels_of("tensor_sm100a", arch)
+    if (arch, name) == ("sm_103a", "int8"):
+        assert "tcgen05_mma_int8" not in kernels
+        return
+    code = kernels[f"tcgen05_mma_{name}"]
+    issuing = min((loop for loop in loops(code) if count(loop, "UTC.MMA")), key=len)
+    assert (count(issuing, TCGEN05[name]), count(issuing, "UTCBAR|SYNCS|BAR|LD|ELECT")) == (8, 0)
+    assert (count(code, "UTCBAR"), count(code, "LDTM")) == (2, 2)
+    assert count(code, "STTM") == (12 if name == "nvfp4" else 0)
+    waits = [it for it in loops(code) if count(it, "SYNCS.*TRYWAIT") and not count(it, "UTCBAR")]
+    assert ["GLOBALTIMER" in " ".join(it.operands for it in loop) for loop in waits] == [True] * 2
 
 
 @every_architecture

@@ -8,7 +8,6 @@ import pytest
 from disassembly import (
     ARCHITECTURES,
     count,
-    cuobjdump,
     fatbins,
     kernels_of,
     resources_of,
@@ -19,12 +18,20 @@ every_architecture = pytest.mark.parametrize("arch", ARCHITECTURES)
 
 def test_list_agrees_with_cuobjdump(gpuproof):
     images = json.loads(gpuproof("list", "--json").stdout)["images"]
-    theirs = set(re.findall(r"\.(sm_\w+)\.cubin", cuobjdump("-lelf", fatbins()["basic"])))
+    theirs = {arch for family in fatbins() for arch, _ in resources_of(family)}
     assert (
         {image["arch"] for image in images if image["kind"] == "cubin"}
         == theirs
         >= set(ARCHITECTURES)
     )
+
+
+def test_blackwells_own_targets_are_built_only_where_they_are_needed():
+    built = {(family, arch) for family in fatbins() for arch, _ in resources_of(family)}
+    assert {(family, arch) for family, arch in built if re.fullmatch(r"sm_1\d\d[af]", arch)} == {
+        *[("tensor_sm100a", arch) for arch in ("sm_100a", "sm_103a")],
+        *[("tensor_sm120a", arch) for arch in ("sm_120a", "sm_121a")],
+    }
 
 
 def test_no_kernel_spills():

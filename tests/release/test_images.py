@@ -57,6 +57,15 @@ def test_the_floor_assembles_into_every_kernel_without_spills(family, release, t
         assert set(re.findall(r"(\d+) bytes spill", log)) == {"0"}, architecture
 
 
+@pytest.mark.parametrize(
+    ("family", "targets"),
+    [("tensor_sm70", "70 72 75"), ("tensor_sm100a", "100a 103a"), ("tensor_sm120a", "120a 121a")],
+)
+def test_volta_and_blackwell_have_their_own_tensor_kernels(family, targets):
+    listing = cuobjdump("-lelf", IMAGES / f"12.9.86/{family}.cubin.fatbin")
+    assert re.findall(r"\.sm_(\w+)\.cubin", listing) == targets.split()
+
+
 @pytest.mark.parametrize("family", BASE)
 def test_the_cubins_go_from_maxwell_to_blackwell(family):
     listing = cuobjdump("-lelf", IMAGES / f"12.9.86/{family}.cubin.fatbin")

@@ -98,6 +98,10 @@ class TestReach:
         assert (run.code, run.unpassed()) == (0, {"kernel.native": "build-limit"})
         assert image_of(run) == ("sm_35", "ptx", "10.1.243")
 
+    def test_volta_proves_its_own_tensor_instruction(self, verify):
+        run = verify("--experimental", "--only", "sm.mma_m8n8k4", gpus=[{"capability": "7.0"}])
+        assert (run.code, run.check("sm.mma_m8n8k4")["status"]) == (0, "pass")
+
     @pytest.mark.parametrize("stack", [("418.39", "10.1", "7.0"), ("470.82", "11.4", "8.0")])
     def test_what_the_floor_lacks_is_a_stated_skip(self, verify, stack):
         run = verify(**old_stack(*stack))

@@ -164,7 +164,8 @@ struct GroupState {
 };
 inline GroupState group_states[1024];
 
-inline void wgmma(const Element& element, float* sums, std::uint64_t a, std::uint64_t b) {
+template <class Sum>
+void wgmma(const Element& element, Sum* sums, std::uint64_t a, std::uint64_t b) {
   GroupState& state = group_states[running.thread_index.x];
   if (!state.published || !state.fenced || !running.exact_architecture) trap(kIllegalInstruction);
   Product& product = GroupState::products[{a, b}];
@@ -211,10 +212,12 @@ inline void publish_to_tensor_cores() {
   sim::group_states[sim::running.thread_index.x].published = true;
   sim::GroupState::products.clear();
 }
-inline void begin_group_multiplies(float (&)[128]) {
+template <class Sum>
+void begin_group_multiplies(Sum (&)[128]) {
   sim::group_states[sim::running.thread_index.x].fenced = true;
 }
-inline void await_group_multiplies(float (&)[128]) {
+template <class Sum>
+void await_group_multiplies(Sum (&)[128]) {
   sim::GroupState& state = sim::group_states[sim::running.thread_index.x];
   for (const auto& product : std::exchange(state.pending, {})) product();
   state.fenced = false;
@@ -224,6 +227,15 @@ inline void group_multiply_fp16(float (&d)[128], u64 a, u64 b) {
 }
 inline void group_multiply_fp8(float (&d)[128], u64 a, u64 b) {
   sim::wgmma(sim::kFp8, d, a, b);
+}
+inline void group_multiply_bf16(float (&d)[128], u64 a, u64 b) {
+  sim::wgmma(sim::kBf16, d, a, b);
+}
+inline void group_multiply_tf32(float (&d)[128], u64 a, u64 b) {
+  sim::wgmma(sim::kTf32, d, a, b);
+}
+inline void group_multiply_int8(u32 (&d)[128], u64 a, u64 b) {
+  sim::wgmma(sim::kInt8, d, a, b);
 }
 
 }  // namespace gpuproof
