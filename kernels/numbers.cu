@@ -45,5 +45,23 @@ extern "C" __global__ void count_finite(NumberArguments args) {
   if (threadIdx.x % 32 == 0) atomic_add(args.finite_quads, count);
 }
 
+extern "C" __global__ void count_written(WrittenArguments args) {
+  bool written = false;
+  if (thread_in_grid() < args.quads) {
+    const Quad quad = load_quad(args.data + thread_in_grid());
+    written = quad.x != args.poison && quad.y != args.poison && quad.z != args.poison &&
+              quad.w != args.poison;
+  }
+  const u64 count = count_ones(warp_ballot(written));
+  if (threadIdx.x % 32 == 0) atomic_add(args.written, count);
+}
+
+extern "C" __global__ void fill_stencil(StencilArguments args) {
+  const u32 entry = thread_in_grid();
+  if (entry <= args.stencil.rows) args.row_starts[entry] = static_cast<int>(entry * kStencilPoints);
+  if (entry < args.stencil.rows * kStencilPoints)
+    args.columns[entry] = static_cast<int>(stencil_column(args.stencil, entry));
+}
+
 }  // namespace kernels
 }  // namespace gpuproof

@@ -37,5 +37,39 @@ GPUPROOF_KERNEL(numbers, fill_numbers, NumberArguments);
 /// Adds the number of Quads without an infinity or a NaN, which poison is, to `finite_quads`.
 GPUPROOF_KERNEL(numbers, count_finite, NumberArguments);
 
+/// Adds the number of Quads in which no word is `poison` to `written`. One thread for each Quad.
+struct WrittenArguments {
+  const Quad* data;
+  u64* written;
+  u32 quads;
+  u32 poison;
+};
+GPUPROOF_KERNEL(numbers, count_written, WrittenArguments);
+
+/// A square sparse matrix that joins each cell of a grid to itself and its 26 neighbours.
+struct Stencil {
+  u32 rows;
+  u32 side;  ///< of a layer of the grid
+};
+constexpr u32 kStencilPoints = 27;
+
+/// The rows at either end repeat their nearest whole one, so each has 27 ascending columns.
+GPUPROOF_SHARED_FUNCTION u32 stencil_column(Stencil stencil, u32 entry) {
+  const u32 row = entry / kStencilPoints;
+  const u32 point = entry % kStencilPoints;
+  const u32 reach = (stencil.side + 1) * stencil.side + 1;
+  const u32 last = stencil.rows - 1 - reach;
+  const u32 centre = row < reach ? reach : row > last ? last : row;
+  return centre - reach + (point / 9 * stencil.side + point / 3 % 3) * stencil.side + point % 3;
+}
+
+/// Writes its CSR indices. One thread for each entry.
+struct StencilArguments {
+  int* row_starts;
+  int* columns;
+  Stencil stencil;
+};
+GPUPROOF_KERNEL(numbers, fill_stencil, StencilArguments);
+
 }  // namespace kernels
 }  // namespace gpuproof

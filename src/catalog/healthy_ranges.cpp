@@ -49,6 +49,9 @@ constexpr ShareRow kShares[] = {
     {"cublas.tf32", 90, 90, {0.45, 0.64, 0.75, kOurHoppers}},
     {"cublas.fp32", 90, 90, {0.55, 0.75, 0.75, kOurHoppers}},
     {"cublas.fp64", 90, 90, {0.55, 0.80, 0.89, kOurHoppers}},
+    {"cufft.c2c", 90, 90, {0.55, 0.86, 0.86, "an H200, in a trial of this call"}},
+    // Arithmetic limits it, so a product with fewer SMs for its memory reaches less.
+    {"curand.philox", 90, 90, {0.40, 0.79, 0.79, "an H200, in a trial of this call"}},
     {"h2d.pinned d2h.pinned", 30, 999,
      {0.60, 0.80, 0.88, "PCIe 4 and 5 in nvbandwidth and ml-engineering"}},
 };

@@ -9,7 +9,19 @@
 
 namespace gpuproof {
 
-enum class Component { driver, nvml, cudart, cublas, cudnn, nccl };
+enum class Component {
+  driver,
+  nvml,
+  cudart,
+  cublas,
+  cudnn,
+  nccl,
+  cufft,
+  curand,
+  cusparse,
+  cusolver,
+  nvrtc
+};
 
 /// A call that returned an error, or that the library does not have.
 class CallError : public std::runtime_error {

@@ -10,11 +10,17 @@
 namespace gpuproof {
 
 /// The libraries that are optional, as --require and the record name them.
-inline const Strings kOptionalLibraries = {"cudart", "cublas", "cudnn", "nccl"};
+inline const Strings kOptionalLibraries = {"cudart", "cublas",   "cudnn",    "nccl", "cufft",
+                                           "curand", "cusparse", "cusolver", "nvrtc"};
 
 struct LibrarySet {
   std::map<std::string, std::string> paths{};  ///< by the names above
   Strings search_first{};                      ///< so that each library finds its own parts
+  /// The same for those of catalog/other_libraries.h, which have no say in the rest of the set.
+  Strings search_first_for_others{};
+
+  /// Whether it has any library but those.
+  bool has_main_library() const;
 };
 
 /// Searches as the loader would, or only under `prefix`: a venv, a conda environment or a toolkit.

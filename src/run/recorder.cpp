@@ -25,21 +25,25 @@ Strings checks_for(const Request& request) {
   if (std::none_of(python.frameworks.begin(), python.frameworks.end(),
                    [](const Framework& it) { return it.build == "cuda"; })) {
     ids.insert(ids.end(), {"runtime.async", "cublas.gemm", "cudnn.conv"});
+    for (const Step& step : worker::verify_steps()) {
+      if (step.advisory_unless_required) ids.push_back(step.id);
+    }
   }
   return ids;
 }
 
 void try_gpu(GpuRunner& runner, const Strings& ids) {
   std::vector<Check>& checks = runner.device.checks;
-  for (const std::string& id : ids) {
-    runner.set_progress(id, static_cast<int>(checks.size()), static_cast<int>(ids.size()));
+  const auto run = [&](const std::string& id) {
+    runner.set_progress(id, static_cast<int>(checks.size()), static_cast<int>(ids.size()) + 1);
     checks.push_back(runner.run(worker::step_named(id), Effort::brief).check);
-  }
-  if (checks[1].skip_reason == SkipReason::build_limit) {
-    checks.push_back(runner.run(worker::step_named("kernel.jit"), Effort::brief).check);
-  }
-  // Only under load does the link show its speed.
-  checks.push_back(runner.run(worker::step_named("speed.link"), Effort::brief).check);
+  };
+  const auto advisory = std::ranges::find_if(
+      ids, [](const std::string& id) { return worker::step_named(id).advisory_unless_required; });
+  std::for_each(ids.begin(), advisory, run);
+  if (checks[1].skip_reason == SkipReason::build_limit) run("kernel.jit");
+  run("speed.link");  // only under load does the link show its speed
+  std::for_each(advisory, ids.end(), run);
 }
 
 void run_doctor(Record& record, RunOptions options, const ProgressListener& listener) {

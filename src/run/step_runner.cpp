@@ -4,6 +4,7 @@
 #include <span>
 #include <utility>
 
+#include "catalog/other_libraries.h"
 #include "cuda/visible_devices.h"
 #include "record/host_limits.h"
 #include "record/queries.h"
@@ -25,6 +26,13 @@ const platform::EnvironmentChanges kWithinThisMachine = {
     {"NCCL_SOCKET_IFNAME", "lo"},  {"NCCL_IB_DISABLE", "1"}, {"NCCL_NET", "Socket"},
     {"NCCL_NET_PLUGIN", "none"},   {"NCCL_RAS_ENABLE", "0"}, {"NCCL_MNNVL_ENABLE", "0"},
     {"NCCL_COMM_ID", std::nullopt}};
+
+void search_first_in(Strings directories, platform::EnvironmentChanges& changes) {
+  if (directories.empty()) return;
+  const auto inherited = platform::environment_variable(platform::kLibraryPathVariable);
+  if (inherited && !inherited->empty()) directories.push_back(*inherited);
+  changes[platform::kLibraryPathVariable] = join(directories, {&platform::kPathSeparator, 1});
+}
 
 /// Makes a failure of doing without a library that --require or --strict asks for.
 void enforce_required_library(const Supervisor& supervisor, const Step& step, Check& check) {
@@ -58,11 +66,7 @@ platform::EnvironmentChanges worker_environment(const Supervisor& supervisor, Gr
     for (const Device* device : visible) uuids.push_back(device->uuid);
     changes[kVisibleDevices] = join(uuids, ",");
   }
-  if (Strings directories = supervisor.libraries().search_first; !directories.empty()) {
-    const auto inherited = platform::environment_variable(platform::kLibraryPathVariable);
-    if (inherited && !inherited->empty()) directories.push_back(*inherited);
-    changes[platform::kLibraryPathVariable] = join(directories, {&platform::kPathSeparator, 1});
-  }
+  search_first_in(supervisor.libraries().search_first, changes);
   return changes;
 }
 
@@ -108,6 +112,8 @@ worker::WorkerResult StepRunner::run(const Step& step, const Group& gpus, const 
   platform::EnvironmentChanges environment = worker_environment(supervisor_, visible);
   if (step.library == "nccl")
     environment.insert(kWithinThisMachine.begin(), kWithinThisMachine.end());
+  if (other_library(step.library) != nullptr)
+    search_first_in(supervisor_.libraries().search_first_for_others, environment);
   if (step.needs_uncached_jit) environment["CUDA_CACHE_DISABLE"] = "1";
   worker::WorkerResult result = ask(request, environment, attend);
   supervisor_.absorb(result.message);

@@ -21,6 +21,21 @@ double decode(kernels::Format format, u64 code) {
 
 }  // namespace
 
+void expect_written(Gpu& gpu, const std::string& what, CUdeviceptr address, std::size_t bytes,
+                    u32 poison, u64 look_alikes) {
+  const auto quads = static_cast<u32>(bytes / sizeof(Quad));
+  const DeviceBuffer<u64> counter(gpu, 1);
+  counter.fill(0);
+  gpu.load(kernels::count_written)
+      .launch(Grid::covering(quads, kernels::kNumberThreads),
+              {reinterpret_cast<const Quad*>(address), counter.data(), quads, poison});
+  // Unsigned, so that a count beyond the whole fails too.
+  if (const u64 unwritten = quads - counter.download().front(); unwritten > look_alikes) {
+    throw Failure(
+        fmt::format("{}: {} of {} 16-byte words were never written", what, unwritten, quads));
+  }
+}
+
 NumberBuffer::NumberBuffer(StepContext& context, kernels::Format format, std::size_t count)
     : DeviceBuffer(context.gpu, count * format.bytes / sizeof(Quad)),
       context_(context),

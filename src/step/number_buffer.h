@@ -13,6 +13,14 @@ constexpr kernels::Format kFp16Format = {2, 5, 10};
 constexpr kernels::Format kBf16Format = {2, 8, 7};
 constexpr kernels::Format kFp8Format = {1, 4, 3};
 
+/// 10^30 as FP32, and beyond any sum of INT8 products. It is for output that is not floating-point,
+/// or that a library may multiply by a beta of zero.
+constexpr u32 kFinitePoison = 0x7149f2ca;
+
+/// Throws Failure if more than `look_alikes` of these 16-byte words still hold some of the poison.
+void expect_written(Gpu& gpu, const std::string& what, CUdeviceptr address, std::size_t bytes,
+                    u32 poison, u64 look_alikes = 0);
+
 /// One element of a result, worked out on the host.
 struct SampledSum {
   double value = 0;

@@ -2,6 +2,7 @@
 
 #include "cuda/cublas.h"
 #include "cuda/cudnn.h"
+#include "cuda/other_libraries.h"
 #include "platform/system.h"
 #include "step/step.h"
 #include "worker/host_limits.h"
@@ -30,7 +31,12 @@ bool is_from_cuda(const CallError& error) {
 bool may_mean_no_memory(const CallError& error) {
   if (error.component == Component::cublas) return Cublas::may_mean_no_memory(error.code);
   if (error.component == Component::cudnn) return Cudnn::may_mean_no_memory(error.code);
-  return error.code == CUDA_ERROR_OUT_OF_MEMORY;  // cudart's number is the same
+  if (error.component == Component::cufft) return Cufft::may_mean_no_memory(error.code);
+  if (error.component == Component::curand) return Curand::may_mean_no_memory(error.code);
+  if (error.component == Component::cusparse) return Cusparse::may_mean_no_memory(error.code);
+  if (error.component == Component::cusolver) return Cusolver::may_mean_no_memory(error.code);
+  if (error.component == Component::nvrtc) return false;  // it never touches the GPU
+  return error.code == CUDA_ERROR_OUT_OF_MEMORY;          // cudart's number is the same
 }
 
 void explain_lack_of_memory(Check& check, const CallError& error, const Gpu& gpu) {

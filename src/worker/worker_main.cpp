@@ -3,6 +3,7 @@
 #include <future>
 
 #include "catalog/library_names.h"
+#include "catalog/other_libraries.h"
 #include "cuda/gpu.h"
 #include "cuda/nccl.h"
 #include "platform/files.h"
@@ -25,6 +26,7 @@ Strings mapped_nvidia_libraries() {
     for (const char* family : {"cuda", "cublas", "cudnn", "nv", "nccl"}) {
       if (stem.starts_with(family)) add_once(paths, path);
     }
+    if (other_library(stem) != nullptr) add_once(paths, path);
   }
   return paths;
 }

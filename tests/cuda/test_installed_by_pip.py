@@ -73,3 +73,10 @@ def test_a_copy_that_pip_did_not_install_belongs_to_no_environment(made):
     cublas = add_cublas(made, made.own)
     _, chosen_by, path = examine(made)
     assert chosen_by == "PATH" and path != cublas
+
+
+def test_a_cufft_alone_does_not_take_the_choice_from_the_loader(made):
+    folder = made.own / "lib/python3.9/site-packages/nvidia/cufft/lib"
+    folder.mkdir(parents=True)
+    shutil.copy(made.folder / "toolkit/libcufft.so.12", folder)
+    assert examine(made)[2] == str((made.folder / "toolkit/libcublas.so.13").resolve())

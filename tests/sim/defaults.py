@@ -19,6 +19,20 @@ LIBRARIES: Json = {
     "nccl": {"version": "2.28.9", "cuda": "13.0"},
 }
 
+# Unless a scenario says otherwise, they are those of its cuBLAS's or else its cudart's toolkit.
+OTHER_LIBRARIES = ("cufft", "curand", "cusparse", "cusolver", "nvrtc")
+LIBRARIES |= dict.fromkeys(OTHER_LIBRARIES, "of the toolkit")
+# The versions of the first four, from each CUDA release on.
+OTHERS_OF_CUDA = {
+    "10.0": "10.0.0 10.0.0 10.0.0 10.0.0",
+    "10.1": "10.1.1 10.1.1 10.3.0 10.2.0",
+    "11.0": "10.2.1 10.2.1 11.1.1 10.6.0",
+    "11.8": "10.9.0 10.3.0 11.7.5 11.4.1",
+    "12.0": "11.0.0 10.3.1 12.0.0 11.4.2",
+    "12.8": "11.3.3 10.3.9 12.5.7 11.7.2",
+    "13.0": "12.0.0 10.4.0 12.6.3 12.0.4",
+}
+
 GPU: Json = {
     **HARDWARE,
     "name": "Simulated GPU",

@@ -85,6 +85,20 @@ def expand_library(library: Json) -> Json:
     return {"major": major, "minor": minor, "patch": patch, "cuda": cuda_number(library["cuda"])}
 
 
+def with_other_libraries(libraries: Json) -> Json:
+    toolkit = libraries["cublas"] or libraries["cudart"]
+    found: Json = dict.fromkeys(defaults.OTHER_LIBRARIES)
+    for release, versions in defaults.OTHERS_OF_CUDA.items():
+        if toolkit and cuda_number(release) <= cuda_number(toolkit["cuda"]):
+            each = zip(found, [*versions.split(), f"{toolkit['cuda']}.0"], strict=True)
+            found = {name: {"version": it, "cuda": toolkit["cuda"]} for name, it in each}
+    return {name: found[name] if isinstance(it, str) else it for name, it in libraries.items()}
+
+
+def built_name(library: str) -> str:
+    return "others" if library in defaults.OTHER_LIBRARIES else library
+
+
 def write_files(folder: Path, files: Json) -> None:
     """A text that starts with "-> " makes a link, and None makes nothing."""
     for name, text in files.items():
@@ -127,6 +141,7 @@ class Machine:
     ) -> None:
         """`fabric` is the folder through which the NCCL of a cluster's machines moves its data."""
         self.scenario = merged(defaults.SCENARIO | {"windows": None}, scenario)
+        self.scenario["libraries"] = with_other_libraries(self.scenario["libraries"])
         self.gpus = expand_gpus(self.scenario["gpus"], self.scenario["host"])
         self.nics = [expand_nic(it, number) for number, it in enumerate(self.scenario["nics"])]
         self.executable = Path(os.environ.get("GPUPROOF_SIM_EXECUTABLE", build / self.EXECUTABLE))
@@ -163,7 +178,9 @@ class Machine:
         for name, library in self.scenario["libraries"].items():
             if library:
                 major = library["version"].split(".")[0]
-                links[f"toolkit/lib{name}.so.{major}"] = built / f"lib{name}.so.simulated"
+                links[f"toolkit/lib{name}.so.{major}"] = (
+                    built / f"lib{built_name(name)}.so.simulated"
+                )
         for part in ("driver", "toolkit"):
             (self.folder / part).mkdir()
         for link, target in links.items():

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import wine
 from defaults import Json
-from simulator import Machine, cuda_number, merged, processes_of, write_files
+from simulator import Machine, built_name, cuda_number, merged, processes_of, write_files
 
 WINDOWS: Json = {
     "name": "Windows 10 Pro",
@@ -32,6 +32,8 @@ def dll_name(library: str, version: str) -> str:
     major, minor, _ = version.split(".")
     if library == "cudart" and int(major) <= 11:
         return f"cudart64_{major}{0 if major == '11' else minor}.dll"
+    if library == "nvrtc":
+        return f"nvrtc64_{major}{minor if int(major) <= 10 else 2 if major == '11' else 0}_0.dll"
     return f"{library}64_{major}.dll"
 
 
@@ -57,7 +59,7 @@ class WindowsMachine(Machine):
         copies = {"Python/python.exe": "process.exe"}
         for name, library in libraries.items():
             copies[f"{self.toolkit}/{self._bin}/{dll_name(name, library['version'])}"] = (
-                f"{name}.dll"
+                f"{built_name(name)}.dll"
             )
             copies[f"{self.toolkit}/bin/nvcc.exe"] = "process.exe"
         if driver := self.scenario["driver"]:

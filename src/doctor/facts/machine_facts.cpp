@@ -1,12 +1,14 @@
 #include <algorithm>
 
 #include "catalog/library_names.h"
+#include "catalog/other_libraries.h"
 #include "cuda/library_search.h"
 #include "doctor/facts/collectors.h"
 #include "doctor/facts/host_files.h"
 #include "doctor/facts/process_facts.h"
 #include "doctor/python/frameworks.h"
 #include "doctor/python/packages.h"
+#include "doctor/rules/other_library_rules.h"
 #include "doctor/rules/rules.h"
 
 namespace gpuproof::doctor {
@@ -48,17 +50,59 @@ std::vector<Dependency> trace_picked_libraries(const std::vector<LibraryCopy>& c
   return all;
 }
 
+LibrarySet libraries_of_workers(const std::optional<std::string>& prefix, const Stack& stack) {
+  std::optional<Version> driver;
+  if (stack.driver_cuda_version) driver = Version::parse(*stack.driver_cuda_version);
+  return find_libraries(prefix, driver);
+}
+
 /// The libraries that the workers take from a prefix, with the search path that they get.
 std::vector<Dependency> trace_prefix(const std::string& prefix, const Stack& stack,
                                      SearchPath search) {
-  std::optional<Version> driver;
-  if (stack.driver_cuda_version) driver = Version::parse(*stack.driver_cuda_version);
-  const LibrarySet chosen = find_libraries(prefix, driver);
+  const LibrarySet chosen = libraries_of_workers(prefix, stack);
   search.variable.insert(search.variable.begin(), chosen.search_first.begin(),
                          chosen.search_first.end());
   Strings roots;
-  for (const auto& [name, path] : chosen.paths) roots.push_back(path);
+  for (const auto& [name, path] : chosen.paths) {
+    if (other_library(name) == nullptr) roots.push_back(path);
+  }
   return trace_dependencies(roots, {}, search);
+}
+
+/// What NVRTC opens at its first compilation. Before 11.1 that may have no version in its name.
+Strings nvrtc_builtins(const Stack& stack, bool windows) {
+  if (!stack.libraries.contains("nvrtc")) return {};
+  const Version version = Version::parse(stack.libraries.at("nvrtc").version.value_or(""));
+  if (windows) return {fmt::format("nvrtc-builtins64_{}{}.dll", version.major, version.minor)};
+  return version < Version{11, 1} ? Strings{} : Strings{"libnvrtc-builtins.so." + version.text()};
+}
+
+/// Adds what is amiss with the needs of each of the other libraries that did not load.
+void trace_unloadable_others(const Record& record, SearchPath search,
+                             std::vector<Dependency>& all) {
+  Strings names;
+  for (const Device& device : record.devices) {
+    for (const Check& check : device.checks) {
+      const std::string family = check_family(check.id);
+      if (check.cause == FailureCause::library_load && other_library(family) != nullptr)
+        add_once(names, family);
+    }
+  }
+  if (names.empty()) return;
+  LibrarySet chosen = libraries_of_workers(library_prefix(record.request.env), record.stack);
+  search.variable.insert(search.variable.begin(), chosen.search_first_for_others.begin(),
+                         chosen.search_first_for_others.end());
+  for (const std::string& name : names) {
+    const Strings opened =
+        name == "nvrtc" ? nvrtc_builtins(record.stack, search.windows) : Strings{};
+    for (const Dependency& it : trace_dependencies({chosen.paths[name]}, opened, search)) {
+      const bool is_known = std::ranges::any_of(all, [&](const Dependency& known) {
+        return is_need_of_other_library(known) && known.name == it.name;
+      });
+      if (!is_known && is_need_of_other_library(it) && (!it.path || !it.missing_symbols.empty()))
+        all.push_back(it);
+    }
+  }
 }
 
 std::string program_and_script(const std::string& command_line) {
@@ -101,7 +145,7 @@ void collect_machine_facts(Record& record, const std::string& root) {
   for (const std::string& path : cudnn_installer_directories(root))
     search.elsewhere.push_back(path);
   if (facts.python) examine_frameworks(*facts.python, search, toolkits);
-  if (!in_full) return;
+  if (!in_full) return trace_unloadable_others(record, search, facts.dependencies);
 
   if (!is_this_windows(root)) facts.kernel = collect_kernel_facts(root);
   facts.toolkits = toolkits;
@@ -111,6 +155,7 @@ void collect_machine_facts(Record& record, const std::string& root) {
   if (prefix) facts.dependencies = trace_prefix(*prefix, record.stack, search);
   if (facts.dependencies.empty())
     facts.dependencies = trace_picked_libraries(*facts.libraries, search);
+  trace_unloadable_others(record, search, facts.dependencies);
   describe_processes(record, root);
   if (record.command != "doctor") return;
   Version newest_gpu;

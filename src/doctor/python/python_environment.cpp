@@ -237,7 +237,7 @@ std::optional<std::string> library_prefix(const std::optional<std::string>& pref
   std::optional<std::string> chosen = own_prefix();
   if (!chosen) return std::nullopt;
   if (const auto python = active_environment()) chosen = python->prefix;
-  return find_libraries(chosen, std::nullopt).paths.empty() ? std::nullopt : chosen;
+  return find_libraries(chosen, std::nullopt).has_main_library() ? chosen : std::nullopt;
 }
 
 std::vector<PythonEnvironment> other_conda_environments(

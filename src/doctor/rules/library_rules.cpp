@@ -2,7 +2,9 @@
 
 #include "catalog/frameworks.h"
 #include "catalog/library_names.h"
+#include "catalog/other_libraries.h"
 #include "doctor/rules/driver_fixes.h"
+#include "doctor/rules/other_library_rules.h"
 #include "doctor/rules/rules.h"
 #include "record/fix.h"
 #include "util/version.h"
@@ -176,6 +178,7 @@ void add_stale_paths(const MachineFacts& facts, Findings& findings) {
 /// What a framework runs into too is told there.
 std::vector<Dependency> not_shared_with_frameworks(const MachineFacts& facts) {
   std::vector<Dependency> rest = facts.dependencies;
+  std::erase_if(rest, is_need_of_other_library);
   if (!facts.python) return rest;
   for (const Framework& framework : facts.python->frameworks) {
     for (const Dependency& theirs : framework.dependencies) {
@@ -190,7 +193,7 @@ std::vector<Dependency> not_shared_with_frameworks(const MachineFacts& facts) {
 bool a_library_check_failed(const Record& record) {
   for (const Device& device : record.devices) {
     for (const Check& check : device.checks) {
-      if (check.status == Status::fail &&
+      if (check.status == Status::fail && other_library(check_family(check.id)) == nullptr &&
           (check.cause == FailureCause::library_load ||
            contains(Strings{"cublas", "cudnn"}, check_family(check.id))))
         return true;
@@ -205,7 +208,8 @@ void add_unloadable_libraries(const Record& record, Findings& findings) {
   for (const Device& device : record.devices) {
     for (const Check& check : device.checks) {
       if (check.status != Status::fail || check.cause != FailureCause::library_load) continue;
-      add_once(finding.evidence, check.detail);
+      if (other_library(check_family(check.id)) == nullptr)
+        add_once(finding.evidence, check.detail);
     }
   }
   if (finding.evidence.empty()) return;
@@ -250,11 +254,13 @@ void add_other_copies_proved(const Record& record, Findings& findings) {
     for (const Dependency& theirs : framework.dependencies) {
       const std::string stem = library_stem(theirs.name);
       const auto proved = record.stack.libraries.find(stem);
-      if (!theirs.path || (stem != "cublas" && stem != "cudnn") ||
-          proved == record.stack.libraries.end() || !has_passed(record, stem) ||
-          is_same_copy(record, proved->second, theirs))
+      const OtherLibrary* other = other_library(stem);
+      const bool counts = stem == "cublas" || stem == "cudnn" ||
+                          (other != nullptr && contains(record.request.require, stem));
+      if (!theirs.path || !counts || proved == record.stack.libraries.end() ||
+          !has_passed(record, stem) || is_same_copy(record, proved->second, theirs))
         continue;
-      add_once(libraries, stem == "cublas" ? "cuBLAS" : "cuDNN");
+      add_once(libraries, other != nullptr ? other->title : stem == "cublas" ? "cuBLAS" : "cuDNN");
       add_once(users, framework_title(framework.name));
       finding.evidence.push_back(fmt::format("this run proved {}, and {} loads {}",
                                              describe(proved->second.path, proved->second.version),
