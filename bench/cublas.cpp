@@ -3,7 +3,7 @@
 #include <cmath>
 #include <span>
 
-#include "step/library_use.h"
+#include "step/library_hashes.h"
 #include "step/metrics.h"
 #include "step/number_buffer.h"
 #include "step/pattern_buffer.h"
@@ -202,7 +202,7 @@ Metric gemm_rate(StepContext& context, const CublasSession& cublas, const GemmPr
   return metric;
 }
 
-template <const GemmPrecision& kPrecision>
+template <const GemmPrecision& kPrecision, HashedFormat kHashed>
 std::string measure_gemm(StepContext& context) {
   require_tensor_cores(context.gpu, kPrecision);
   const CublasSession cublas(context);
@@ -210,7 +210,9 @@ std::string measure_gemm(StepContext& context) {
     throw Skip(SkipReason::not_applicable,
                fmt::format("{} needs cuBLAS {}", kPrecision.name, kPrecision.first_cublas.text()));
   }
-  return report_metrics(context, {gemm_rate(context, cublas, kPrecision, &DeviceTimer::bursts)});
+  const Metric metric = gemm_rate(context, cublas, kPrecision, &DeviceTimer::bursts);
+  hash_gemm(context, cublas, kHashed);
+  return report_metrics(context, {metric});
 }
 
 std::string measure_sustained_gemm(StepContext& context) {
@@ -236,15 +238,17 @@ std::vector<Step> sustained_gemm_benchmarks() {
 
 std::vector<Step> cublas_benchmarks() {
   return {benchmark_step("cublas.fp64", "An FP64 matrix multiply through cuBLAS",
-                         measure_gemm<kFp64Gemm>, "cublas"),
-          benchmark_step("cublas.fp32", "The same in FP32", measure_gemm<kFp32Gemm>, "cublas"),
-          benchmark_step("cublas.tf32", "The same in TF32", measure_gemm<kTf32Gemm>, "cublas"),
+                         measure_gemm<kFp64Gemm, HashedFormat::fp64>, "cublas"),
+          benchmark_step("cublas.fp32", "The same in FP32",
+                         measure_gemm<kFp32Gemm, HashedFormat::fp32>, "cublas"),
+          benchmark_step("cublas.tf32", "The same in TF32",
+                         measure_gemm<kTf32Gemm, HashedFormat::tf32>, "cublas"),
           benchmark_step("cublas.fp16", "The same in FP16, with FP32 accumulators",
-                         measure_gemm<kFp16Gemm>, "cublas"),
+                         measure_gemm<kFp16Gemm, HashedFormat::fp16>, "cublas"),
           benchmark_step("cublas.bf16", "The same in BF16, with FP32 accumulators",
-                         measure_gemm<kBf16Gemm>, "cublas"),
-          benchmark_step("cublas.fp8", "The same in FP8, through cuBLASLt", measure_gemm<kFp8Gemm>,
-                         "cublas")};
+                         measure_gemm<kBf16Gemm, HashedFormat::bf16>, "cublas"),
+          benchmark_step("cublas.fp8", "The same in FP8, through cuBLASLt",
+                         measure_gemm<kFp8Gemm, HashedFormat::fp8>, "cublas")};
 }
 
 }  // namespace gpuproof::bench

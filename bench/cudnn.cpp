@@ -5,7 +5,7 @@
 
 #include "bench/convolution_shape.h"
 #include "step/convolution_plans.h"
-#include "step/library_use.h"
+#include "step/library_hashes.h"
 #include "step/metrics.h"
 #include "step/pattern_buffer.h"
 #include "step/timer.h"
@@ -252,6 +252,9 @@ std::string measure_layers(StepContext& context, const ConvolutionPrecision& pre
       timed_metric(context.outcome.check.id, "TFLOP/s", operations / timing->seconds / 1e12,
                    "2 N K H W C R S, over the four layers' total time", *timing);
   metric.workload = join(layers, ", ");
+  hash_convolution(context, cudnn,
+                   &precision == &kFp16Convolution ? HashedFormat::fp16 : HashedFormat::fp32,
+                   direction);
   return report_metrics(context, {metric});
 }
 

@@ -1,14 +1,12 @@
-#include "step/library_use.h"
+#include "step/library_hashes.h"
 #include "step/reals.h"
 
 namespace gpuproof::validate {
 namespace {
 
-// Three different sizes, so that no mix-up of them passes; multiples of 8, which tensor cores need;
-// and a short k, which keeps the tolerance far below the error of TF32.
-constexpr int kM = 256;
-constexpr int kN = 192;
-constexpr int kK = 128;
+constexpr int kM = SmallGemm::kM;
+constexpr int kN = SmallGemm::kN;
+constexpr int kK = SmallGemm::kK;
 constexpr float kOne = 1;
 constexpr float kZero = 0;  // with this beta cuBLAS does not read the poisoned output
 
@@ -47,7 +45,9 @@ std::string check_fp32_gemm(StepContext& context) {
   context.doing("in cublasSgemm");
   cublas.api.sgemm(cublas.handle(), Cublas::kNoTranspose, Cublas::kNoTranspose, kM, kN, kK, &kOne,
                    a.data(), kM, b.data(), kK, &kZero, c.data(), kM);
-  return product.expect("FP32 GEMM", c, Accumulation::rounded);
+  std::string detail = product.expect("FP32 GEMM", c, Accumulation::rounded);
+  hash_gemm(context, cublas, HashedFormat::fp32);
+  return detail;
 }
 
 std::string check_fp16_gemm(StepContext& context) {
@@ -66,7 +66,9 @@ std::string check_fp16_gemm(StepContext& context) {
                      a.data(), Cublas::kFp16, kM, b.data(), Cublas::kFp16, kK, &kZero, c.data(),
                      Cublas::kFp32, kM, Cublas::fp32_compute_type(version),
                      Cublas::tensor_algorithm(version));
-  return product.expect("FP16 GEMM", c, Accumulation::truncated);
+  std::string detail = product.expect("FP16 GEMM", c, Accumulation::truncated);
+  hash_gemm(context, cublas, HashedFormat::fp16);
+  return detail;
 }
 
 }  // namespace

@@ -2,19 +2,18 @@
 #include <cmath>
 
 #include "step/convolution_plans.h"
-#include "step/library_use.h"
+#include "step/library_hashes.h"
 #include "step/reals.h"
 
 namespace gpuproof::validate {
 namespace {
 
-// 3x3 filters and a padding of 1, so the output is as large as the input.
-constexpr int kImages = 2;
-constexpr int kChannels = 8;
-constexpr int kFilters = 16;
-constexpr int kHeight = 10;
-constexpr int kWidth = 12;
-constexpr int kWindow = 3;
+constexpr int kImages = SmallConvolution::kImages;
+constexpr int kChannels = SmallConvolution::kChannels;
+constexpr int kFilters = SmallConvolution::kFilters;
+constexpr int kHeight = SmallConvolution::kHeight;
+constexpr int kWidth = SmallConvolution::kWidth;
+constexpr int kWindow = SmallConvolution::kWindow;
 constexpr int kPixels = kHeight * kWidth;
 constexpr int kTaps = kWindow * kWindow;
 
@@ -206,8 +205,7 @@ double check_graph_api(StepContext& context, const CudnnSession& cudnn, const Pr
                    check("backward filter", Direction::backward_filter, &Operands::w, problem.dw)});
 }
 
-std::string check_cudnn_convolution(StepContext& context) {
-  const CudnnSession cudnn(context);
+std::string check_both_apis(StepContext& context, const CudnnSession& cudnn) {
   const Problem fp32(context, kFp32Nchw);
   double margin = check_legacy_api(context, cudnn, fp32);
   if (cudnn.api.version() < kFirstGraphCudnn)
@@ -234,6 +232,15 @@ std::string check_cudnn_convolution(StepContext& context) {
                            cudnn.api.version().text(), unplanned.front()));
   }
   return "forward and both gradients by the graph and legacy APIs: " + describe_margin(margin);
+}
+
+std::string check_cudnn_convolution(StepContext& context) {
+  const CudnnSession cudnn(context);
+  std::string detail = check_both_apis(context, cudnn);
+  for (const Direction direction :
+       {Direction::forward, Direction::backward_data, Direction::backward_filter})
+    hash_convolution(context, cudnn, HashedFormat::fp32, direction);
+  return detail;
 }
 
 }  // namespace

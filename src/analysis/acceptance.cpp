@@ -1,11 +1,13 @@
 #include "analysis/acceptance.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <set>
 #include <tuple>
 
 #include "record/metric.h"
+#include "record/queries.h"
 
 namespace gpuproof::analysis {
 namespace {
@@ -122,10 +124,27 @@ std::string node_table(const NodeShape& shape, const std::vector<NodeEvidence>& 
                            : "# What their runs left out.\n" + list_line("may_skip", may_skip));
 }
 
+/// A user's benchmark may have any name, and a spec is plain ASCII.
+std::string as_toml_key(const std::string& id) {
+  std::string key = "\"";
+  const std::string text = valid_utf8(id);
+  for (std::size_t at = 0; at < text.size();) {
+    const auto lead = static_cast<unsigned char>(text[at++]);
+    const int bytes = std::countl_one(lead);
+    unsigned code = lead & (0x7fU >> bytes);
+    for (int i = 1; i < bytes; ++i)
+      code = code << 6 | (static_cast<unsigned char>(text[at++]) & 0x3fU);
+    if (code == '"' || code == '\\') key += '\\';
+    key += code >= ' ' && code <= '~' ? std::string(1, static_cast<char>(code))
+                                      : fmt::format("\\U{:08x}", code);
+  }
+  return key + '"';
+}
+
 /// The worst result, less the loss that would make a GPU an outlier. Nothing if a GPU lacks it.
 std::string limit_line(const verdict::MetricKind& kind, const std::vector<NodeEvidence>& nodes) {
-  const MetricClass* limits = class_of({.id = kind.id, .better = kind.better});
-  if (limits == nullptr) return "";
+  const MetricClass* limits = class_of({.id = kind.id, .better = kind.better, .also = kind.also});
+  if (limits == nullptr || contains(kind.id, "`")) return "";  // which no spec may hold
   std::vector<double> values;
   for (const NodeEvidence& node : nodes) {
     for (const GpuRuns& gpu : node.gpus) {
@@ -140,14 +159,18 @@ std::string limit_line(const verdict::MetricKind& kind, const std::vector<NodeEv
   if (least < 1e-6 || limit > 1e15) return "";
   Strings ends = {format_value(least)};
   add_once(ends, format_value(most));
-  return fmt::format("{:<36} # {} {}\n", fmt::format("\"{}\" = {}", kind.id, format_value(limit)),
+  return fmt::format("{:<36} # {} {}\n", as_toml_key(kind.id) + " = " + format_value(limit),
                      join(ends, " to "), printable(kind.unit));
 }
 
-std::string limit_tables(const std::vector<NodeEvidence>& nodes, const Strings& known_metrics) {
+std::string limit_tables(const std::vector<NodeEvidence>& nodes, Strings known_metrics) {
   std::map<std::string, const verdict::MetricKind*> kinds;
   for (const GpuRuns::Entry& entry : nodes.front().gpus.front().entries) {
-    for (const verdict::MetricKind& kind : entry.run->kinds) kinds.emplace(kind.id, &kind);
+    for (const verdict::MetricKind& kind : entry.run->kinds) {
+      const bool is_new = kinds.emplace(kind.id, &kind).second;
+      if (is_new && kind.also && check_family(kind.id) == kAlsoFamily)
+        known_metrics.push_back(kind.id);
+    }
   }
   std::string minima;
   std::string maxima;

@@ -155,7 +155,7 @@ class Comparer {
     }
     if (!left_out_.empty()) {
       result_.notes.push_back(fmt::format(
-          "{} left out by --only, --skip or another build of gpuproof, and not compared.",
+          "{} left out by --only, --skip, --also or another build of gpuproof, and not compared.",
           counted(left_out_.size(), "id")));
     }
     if (!low_ids_.empty()) {
@@ -192,6 +192,7 @@ class Comparer {
     const auto& [next, now] = after->front();
     note_stack(all_changes(*base, old, *next, now), name_of_gpu(*after));
     note_checks(pair);
+    note_hashes(pair);
     note_low_metrics(*now);
     const auto [at, is_new] =
         model_positions_.emplace(Strings{now->name, next->command}, result_.models.size());
@@ -214,6 +215,24 @@ class Comparer {
       if (is_new) result_.stack_changes.push_back({name, before, after});
       add_gpu_once(result_.stack_changes[at->second].gpus, gpu);
     }
+  }
+
+  void note_hashes(const GpuPair& pair) {
+    HashChanges changes = compare_hashes(pair);
+    if (changes.results.empty()) {
+      if (pair.after.front().device->hashes && !pair.before.front().device->hashes) {
+        add_once(result_.notes,
+                 "The base has no hashes of the libraries' output, so that is not compared.");
+      }
+      return;
+    }
+    Strings key = {changes.command, changes.stack_changed ? "changed" : ""};
+    for (const HashChange& it : changes.results)
+      key.insert(key.end(),
+                 {it.id, it.before.value_or(""), it.after.value_or(it.reason.value_or(""))});
+    const auto [at, is_new] = hash_positions_.emplace(key, result_.output_hashes.size());
+    if (is_new) result_.output_hashes.push_back(std::move(changes));
+    result_.output_hashes[at->second].gpus.push_back(name_of_gpu(pair.after));
   }
 
   void note_low_metrics(const Device& device) {
@@ -271,6 +290,7 @@ class Comparer {
   std::map<Strings, std::size_t> model_positions_;
   std::map<Strings, std::size_t> stack_positions_;
   std::map<Strings, std::size_t> check_positions_;
+  std::map<Strings, std::size_t> hash_positions_;
   std::set<std::string> judged_;
   Strings left_out_;
   Strings low_ids_;

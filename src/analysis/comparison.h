@@ -7,6 +7,7 @@
 #include "analysis/machines.h"
 #include "analysis/metric_class.h"
 #include "analysis/outline.h"
+#include "analysis/output_hashes.h"
 
 namespace gpuproof::analysis {
 
@@ -102,6 +103,7 @@ struct Comparison {
   Strings unreadable{};
   std::vector<HostFinding> old_findings{};        ///< that fail both sides
   std::vector<MissingMachine> absent_machines{};  ///< missing, where that is no failure
+  std::vector<HashChanges> output_hashes{};       ///< information, which no verdict follows
 };
 
 /// The records that one or more paths gave.

@@ -124,6 +124,7 @@ void Digester::add_measurements(const Record& record, const Device& device, GpuD
     Series& series = series_[key];
     if (series.limits == nullptr) {
       series = {record.command, metric.id, metric.unit, metric.better, limits, metric.method};
+      series.is_users = metric.also.has_value();
     }
     measurement.series = &series;
     if (!hindrance.empty()) measurement.hindrance = &*hindrances_.insert(hindrance).first;
@@ -132,8 +133,11 @@ void Digester::add_measurements(const Record& record, const Device& device, GpuD
 
 Digest Digester::digest(const Record& record, const std::string& path) {
   Digest result = digest_of_checks(record, path);
-  for (std::size_t at = 0; at < record.devices.size(); ++at)
+  for (std::size_t at = 0; at < record.devices.size(); ++at) {
     add_measurements(record, record.devices[at], result.gpus[at]);
+    const std::lock_guard lock(mutex_);
+    result.gpus[at].hashes = sample_hashes(record, record.devices[at], hash_series_);
+  }
   return result;
 }
 

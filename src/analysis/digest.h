@@ -7,6 +7,7 @@
 
 #include "analysis/machines.h"
 #include "analysis/metric_class.h"
+#include "analysis/output_hashes.h"
 #include "analysis/stack_facts.h"
 
 namespace gpuproof::verdict {
@@ -23,6 +24,7 @@ struct Series {
   Better better = Better::higher;
   const MetricClass* limits = nullptr;
   std::string method{};
+  bool is_users = false;  ///< from --also
 };
 
 /// A reading of zero was not taken.
@@ -61,6 +63,7 @@ struct GpuDigest {
   std::string parent_uuid{};  ///< of a MIG instance
   std::uint64_t tested_bytes = 0;
   bool has_health = false;
+  std::vector<HashSample> hashes{};
 
   const std::string& board() const { return parent_uuid.empty() ? name.uuid : parent_uuid; }
   /// Null unless the check passed or warned.
@@ -104,6 +107,7 @@ class Digester {
   std::mutex mutex_;
   std::map<std::string, Series> series_;
   std::set<std::string> hindrances_;
+  HashSeriesPool hash_series_;
 };
 
 }  // namespace gpuproof::analysis

@@ -83,6 +83,7 @@ class Survey {
   void finish(const FleetRequest& request) {
     find_odd_machines(request, fleet_);
     find_slow_gpus(gpus_, fleet_);
+    fleet_.odd_outputs = find_odd_outputs(gpus_);
     std::unordered_set<std::string_view> slow;
     for (const Outlier& outlier : fleet_.outliers) slow.insert(outlier.gpu.uuid);
     // A lowered power limit is a setting, so it is a warning here as it was in the run.
@@ -149,7 +150,8 @@ class Survey {
     fleet_.unproven.push_back(std::move(problem));
   }
 
-  /// A slow result stands until the same metric is measured again, with the GPU idle.
+  /// A slow result stands until the same metric is measured again, with the GPU idle, and a hash
+  /// until the same output is hashed again.
   bool add_results_not_repeated(const GpuDigest& gpu, std::vector<const GpuDigest*>& later) {
     if (gpu.busy) return false;
     std::unordered_set<std::string_view> repeated;
@@ -160,7 +162,14 @@ class Survey {
     GpuDigest rest{gpu.name, gpu.model, gpu.verdict, false, gpu.power_limit_w};
     std::ranges::copy_if(gpu.measurements, std::back_inserter(rest.measurements),
                          [&](const Measurement& it) { return !repeated.contains(it.series->id); });
-    if (rest.measurements.empty()) return false;
+    std::ranges::copy_if(gpu.hashes, std::back_inserter(rest.hashes), [&](const HashSample& it) {
+      return std::ranges::none_of(later, [&](const GpuDigest* again) {
+        return std::ranges::any_of(again->hashes, [&](const HashSample& hash) {
+          return hash.series->id == it.series->id;
+        });
+      });
+    });
+    if (rest.measurements.empty() && rest.hashes.empty()) return false;
     later.push_back(&earlier_results_.emplace_back(std::move(rest)));
     gpus_.push_back(later.back());
     return true;

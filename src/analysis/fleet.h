@@ -116,7 +116,8 @@ struct Fleet {
   Strings unreadable{};
   std::vector<UnclearedRun> uncleared{};
   std::vector<OddMachine> odd_machines{};
-  std::optional<std::string> spec{};  ///< its name; every machine then has an acceptance
+  std::vector<OddOutputs> odd_outputs{};  ///< a warning, which no verdict follows
+  std::optional<std::string> spec{};      ///< its name; every machine then has an acceptance
 };
 
 struct FleetRequest {

@@ -45,15 +45,26 @@ bool any_matches(const Strings& patterns, const std::string& id) {
 bool is_unknown_to_new_build(const GpuPair& pair, const Check& check) {
   const auto& [base, old] = pair.before.front();
   const auto& [next, now] = pair.after.front();
-  return are_from_other_builds(*base, *old, *next, *now) && !next->unfinished.value_or(false) &&
-         !next->stopped_by && !now->checks.empty() && has_run(&check) &&
-         find_by_id(now->checks, check.id) == nullptr;
+  return !check.also && are_from_other_builds(*base, *old, *next, *now) &&
+         !next->unfinished.value_or(false) && !next->stopped_by && !now->checks.empty() &&
+         has_run(&check) && find_by_id(now->checks, check.id) == nullptr;
+}
+
+/// The id of the user's command that gave the check or the metric on the old side.
+std::optional<std::string> command_behind(const GpuPair& pair, const std::string& id) {
+  for (const GpuRun& run : pair.before) {
+    if (!run.record->request.also) continue;
+    if (has_command(run.record->request, id)) return id;
+    if (const Metric* metric = find_by_id(run.device->metrics, id)) return metric->also;
+  }
+  return std::nullopt;
 }
 
 /// A record does not say which check takes which metric. But if a check that was asked for did not
 /// give its metric, that check has changed its status, and is held against the run.
 bool is_left_out(const GpuPair& pair, const std::string& id) {
   const Request& request = pair.after.front().record->request;
+  if (const auto command = command_behind(pair, id)) return !has_command(request, *command);
   if (any_matches(request.skip, id)) return true;
   const Check* own = find_by_id(pair.after.front().device->checks, id);
   if (own != nullptr && is_advisory(*own)) return true;

@@ -27,6 +27,10 @@ constexpr MetricClass kPageable{
     .min_effect_size = 0.15, .drift = 0.07, .gross = 0.6, .host_timed = true};
 constexpr MetricClass kDriver{
     .min_effect_size = 0.25, .drift = 0.03, .gross = 0.75, .host_timed = true, .host_swing = 2.5};
+// Of a user's own benchmark nothing is known, so it gets twice the drift of our work near the power
+// limit. Its rounds show any further noise.
+constexpr MetricClass kUsers{
+    .min_effect_size = 0.05, .drift = 0.01, .gross = 0.35, .least_outlier = 0.15, .core = true};
 constexpr MetricClass kUnknownRate{
     .min_effect_size = kNoisy.min_effect_size, .drift = kNoisy.drift, .gross = kNoisy.gross};
 
@@ -50,6 +54,7 @@ MethodRange range_of(std::string_view id, std::string_view method) {
 
 const MetricClass* class_of(const Metric& metric) {
   if (metric.better == Better::neither) return nullptr;
+  if (metric.also) return &kUsers;
   const MetricInfo& info = metric_info(metric.id);
   if (info.family == MetricFamily::unknown)
     return metric.better == Better::higher ? &kUnknownRate : &kDriver;

@@ -55,7 +55,7 @@ std::string likely_reason(const Sample& slow, const Sample& peer) {
     reasons.push_back(
         fmt::format("{} {} {} against {}", name, format_value(ours), unit, format_value(theirs)));
   };
-  if (metric_info(own.series->id).limited_by != LimitedBy::host) {
+  if (own.series->is_users || metric_info(own.series->id).limited_by != LimitedBy::host) {
     if (!own.blames_power_limit)
       add_if_lower("power limit", slow.gpu->power_limit_w, peer.gpu->power_limit_w, "W");
     add_if_lower("SM clock", own.sm_clock_mhz, usual.sm_clock_mhz, "MHz");

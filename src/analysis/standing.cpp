@@ -15,7 +15,10 @@ bool is_subset(const Strings& part, const Strings& whole) {
 bool repeats_run(const Digest& run, const Digest& old) {
   const Request& now = run.request;
   const Request& then = old.request;
-  return run.command == old.command && !run.cut_short && run.effort >= old.effort &&
+  const auto is_run_again = [&](const UserCommand& it) { return has_command(now, it.id); };
+  return run.command == old.command && !run.cut_short &&
+         (!then.also || std::ranges::all_of(*then.also, is_run_again)) &&
+         run.effort >= old.effort &&
          (now.only.empty() || (!then.only.empty() && is_subset(then.only, now.only))) &&
          is_subset(now.skip, then.skip) && is_subset(then.require, now.require) &&
          (run.ran_frameworks || !old.ran_frameworks) && (run.has_spec || !old.has_spec);

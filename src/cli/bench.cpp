@@ -1,3 +1,4 @@
+#include "cli/also.h"
 #include "cli/recording.h"
 #include "util/usage_error.h"
 
@@ -12,6 +13,7 @@ int bench_main(const Arguments& arguments) {
   const auto rounds = arguments.integer("--rounds", 1, kMostRounds);
   if (quick && rounds) throw UsageError("--quick is one round, so it takes no --rounds.");
   Request request = read_request(arguments);
+  read_user_commands(arguments, request);
   request.quick = quick;
   request.rounds = quick ? 1 : static_cast<int>(rounds.value_or(kDefaultRounds));
   return run_and_print("bench", request, arguments);
@@ -26,6 +28,7 @@ Command bench_command() {
               {{"--rounds", "N",
                 fmt::format("Each in a fresh worker process (default {})", kDefaultRounds)},
                {"--quick", "", "One short round"},
+               also_flag(),
                experimental_flag()}),
           .run = bench_main};
 }

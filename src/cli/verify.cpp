@@ -1,3 +1,4 @@
+#include "cli/also.h"
 #include "cli/recording.h"
 
 namespace gpuproof::cli {
@@ -5,9 +6,11 @@ namespace gpuproof::cli {
 Command verify_command() {
   return {.name = "verify",
           .summary = "Prove every GPU in seconds, with a few headline timings",
-          .flags = measuring_flags({experimental_flag()}),
+          .flags = measuring_flags({also_flag(), experimental_flag()}),
           .run = [](const Arguments& arguments) {
-            return run_and_print("verify", read_request(arguments), arguments);
+            Request request = read_request(arguments);
+            read_user_commands(arguments, request);
+            return run_and_print("verify", request, arguments);
           }};
 }
 

@@ -47,6 +47,8 @@ class Cublas : public MathLibrary {
   Call<int (*)(Handle*)> create{this, "cublasCreate_v2"};
   Call<int (*)(Handle)> destroy{this, "cublasDestroy_v2"};
   Call<int (*)(Handle, CUstream)> set_stream{this, "cublasSetStream_v2"};
+  /// cuBLAS 10 and the first releases of 11 lack it.
+  Call<int (*)(Handle, void*, std::size_t)> set_workspace{this, "cublasSetWorkspace_v2"};
   Call<int (*)(Handle, int, int, int, int, int, const float*, const float*, int, const float*, int,
                const float*, float*, int)>
       sgemm{this, "cublasSgemm_v2"};

@@ -12,10 +12,19 @@ namespace gpuproof::platform {
 /// The file that a shell would start for that word. Throws std::system_error.
 std::string find_program(const std::string& word);
 
+/// A command line's words, by the system's rules for quotes, with nothing expanded. Throws
+/// std::invalid_argument with what is wrong, as in "has a quote that is not closed".
+Strings split_words(const std::string& line);
+
+/// For a process whose only child is a Program: it adopts what that orphans, and outlives its own
+/// parent, so that it can end them all. On Windows the parent's job object does as much.
+void answer_for_descendants();
+
 struct ProgramEnding {
   std::optional<int> exit_status{};
   std::optional<std::string> signal{};  ///< or Windows' exception
   bool timed_out = false;
+  bool from_outside = false;  ///< by a signal that no fault of its own raises
 };
 
 class Program {
@@ -34,6 +43,13 @@ class Program {
   ProgramEnding wait(const Listener& listener, std::optional<Instant> deadline);
   /// Whether it is the program or was started by it. For any thread.
   bool includes(unsigned pid) const;
+
+  // These two are for a process that has called answer_for_descendants().
+
+  /// Kills the program and all that it has started. For any thread.
+  void kill_all() const;
+  /// The same after `wait`, and waits up to that long until they have gone.
+  void end_all(double seconds) const;
 
  private:
   struct State;

@@ -69,7 +69,7 @@ Verdict verdict_of(const Check& check, bool strict) {
 
 Verdict verdict_of(const Device& device, bool strict) {
   const bool did_work = std::any_of(device.checks.begin(), device.checks.end(), [](auto& check) {
-    return check.id != kContextCheck &&
+    return check.id != kContextCheck && !check.also &&
            (check.status == Status::pass || check.status == Status::warn);
   });
   Verdict verdict = did_work ? Verdict::pass : Verdict::unproven;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <functional>
+#include <set>
 
 #include "record/reflection.h"
 
@@ -173,6 +174,17 @@ class Redactor {
     return without_homes(text, unused);
   }
 
+  /// For an id with the user's own names in it. All but the private ones stay, so that two
+  /// records' results can still be paired.
+  std::string change_id(std::string id) const {
+    Strings unused;
+    id = without_homes(without_path_part(without_uuids(id), home_, "~"), unused);
+    for (const auto& [name, stand_in] : names_) {
+      if (!is_common(name)) id = without_word(id, name, stand_in);
+    }
+    return id;
+  }
+
  private:
   /// A user or a host may be called "cuda". Such a name tells nothing, and replacing it wherever it
   /// stands would spoil the record.
@@ -257,12 +269,61 @@ void remove_accounts_and_serials(Record& record, const std::string& user) {
   }
 }
 
+/// A command's folders may name any project, and its arguments may hold secrets, which its last
+/// output may repeat.
+void remove_arguments(UserCommand& command, Record& record) {
+  constexpr std::size_t kShortest = 5;  // a shorter one would match plain numbers and words
+  if (command.words.empty()) return;
+  const std::string path = command.words.front();
+  const std::string program = path.substr(path.find_last_of("/\\") + 1);
+  for (Device& device : record.devices) {
+    Check* check = find_by_id(device.checks, command.id);
+    if (check == nullptr) continue;
+    check->detail = replace_all(check->detail, path, program);
+    for (const std::string& word : std::span(command.words).subspan(1)) {
+      const std::string value = word.substr(word.find('=') + 1);
+      if (value.size() >= kShortest) check->detail = without_word(check->detail, value, kRemoved);
+    }
+  }
+  command.words = {program};
+}
+
+void redact_user_commands(const Redactor& redactor, Record& record) {
+  // Two ids may differ only in a name that goes, and a record holds no id twice.
+  std::map<std::string, std::string> new_ids;
+  std::set<std::string> taken;
+  const auto change = [&](std::string& id) {
+    const auto [known, is_new] = new_ids.try_emplace(id, redactor.change_id(id));
+    while (is_new && !taken.insert(known->second).second) known->second += '_';
+    id = known->second;
+  };
+  for (UserCommand& command : *record.request.also) {
+    remove_arguments(command, record);
+    for (std::string& word : command.words) word = redactor.change_id(word);
+    change(command.id);
+  }
+  for (Device& device : record.devices) {
+    for (Check& check : device.checks) {
+      if (check.also) change(check.id);
+    }
+    for (Metric& metric : device.metrics) {
+      if (!metric.also) continue;
+      change(metric.id);
+      change(*metric.also);
+    }
+  }
+  for (std::string& pattern : record.request.only) pattern = redactor.change_id(pattern);
+  if (!record.acceptance) return;
+  for (LineResult& line : record.acceptance->lines) line.key = redactor.change_id(line.key);
+}
+
 }  // namespace
 
 Record redacted(const Record& record, const std::string& user, const std::string& home) {
   const Redactor redactor(record, user, home);
   Record result = record;
   spell_out_chosen_uuids(result);
+  if (result.request.also) redact_user_commands(redactor, result);
   change_text(result, "", [&](std::string_view key, const std::string& text) {
     return redactor.change(key, text);
   });

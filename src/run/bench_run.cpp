@@ -6,6 +6,7 @@
 #include "run/second_try.h"
 #include "run/steps.h"
 #include "run/supervisor.h"
+#include "run/user_commands.h"
 #include "verdict/verdict.h"
 #include "worker/registry.h"
 
@@ -62,6 +63,7 @@ void bench_gpu(GpuRunner& runner) {
     }
   }
   consult_reference_checks(worker::bench_steps(), device);
+  run_user_commands(runner);
 }
 
 }  // namespace

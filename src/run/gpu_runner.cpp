@@ -12,6 +12,17 @@ namespace {
 
 constexpr int kMostHangsInARow = 3;
 
+void add_hashes(const std::vector<OutputHash>& hashes, Device& device) {
+  for (const OutputHash& hash : hashes) {
+    std::vector<OutputHash>& known = device.hashes ? *device.hashes : device.hashes.emplace();
+    if (OutputHash* earlier = find_by_id(known, hash.id)) {
+      *earlier = with_earlier(hash, *earlier);
+    } else {
+      known.push_back(hash);
+    }
+  }
+}
+
 }  // namespace
 
 GpuRunner::GpuRunner(Supervisor& run_supervisor, Device& own_device)
@@ -29,13 +40,16 @@ Outcome GpuRunner::run(const Step& step, const TimeSlice& time_slice,
   return carry_out(step, Effort::brief, time_slice, listener);
 }
 
+std::optional<Check> GpuRunner::obstacle() const {
+  if (obstacle_ || !supervisor.limits.stopped()) return obstacle_;
+  return stopped_check("");
+}
+
 Outcome GpuRunner::carry_out(const Step& step, Effort effort, const TimeSlice& time_slice,
                              const HeartbeatListener& listener) {
   Outcome outcome;
-  if (obstacle_) {
-    outcome.check = *obstacle_;
-  } else if (supervisor.limits.stopped()) {
-    outcome.check = stopped_check(step.id);
+  if (const std::optional<Check> check = obstacle()) {
+    outcome.check = *check;
   } else if (const auto failure = supervisor.nvml_failure_of(device)) {
     outcome.check = {.status = Status::fail,
                      .detail = "NVML counts this GPU but cannot reach it: " + failure->message,
@@ -56,6 +70,7 @@ Outcome GpuRunner::carry_out(const Step& step, Effort effort, const TimeSlice& t
   outcome.check.id = step.id;
   has_failed_ |= outcome.check.status == Status::fail;
   if (!device.image) device.image = outcome.image;
+  if (outcome.check.status == Status::pass) add_hashes(outcome.hashes, device);
   learn_from(outcome.metrics);
   return outcome;
 }

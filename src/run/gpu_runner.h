@@ -21,6 +21,9 @@ class GpuRunner {
   /// Ends the worker, so that the next step has a new process and until then we have no context.
   void retire_worker() { step_runner_.retire_worker(); }
 
+  /// The check that any further work gets, if there is no use in trying it.
+  std::optional<Check> obstacle() const;
+
   void set_progress(const std::string& step, int done, int total, const std::string& readings = "");
   Progress progress() const;
   /// Lets the supervisor save the device as it is now.

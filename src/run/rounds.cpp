@@ -81,7 +81,8 @@ Outcome Rounds::combined() const {
   if (passed_.empty() || (problem_ && problem_->status != Status::skip)) return outcome;
   outcome.metrics = combine_each(passed_, &Outcome::metrics);
   outcome.curves = combine_each(passed_, &Outcome::curves);
-  if (!problem_ && !outcome.metrics.empty())
+  // A user's command may give hundreds.
+  if (!problem_ && !outcome.metrics.empty() && !outcome.metrics.front().also)
     outcome.check.detail = describe_metrics(outcome.metrics);
   return outcome;
 }

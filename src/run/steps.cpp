@@ -87,7 +87,17 @@ bool is_selected(const Step& step, const Request& request) {
   return step.id == kContextCheck || (is_allowed(step, request) && matches_patterns(step, request));
 }
 
-void check_selection(const std::vector<Step>& steps, const Request& request) {
+void check_selection(const std::vector<Step>& steps, Request request) {
+  // The user's commands always run, so to choose them is only to leave out ours.
+  Strings own = {kAlsoFamily};
+  for (const UserCommand& command : request.also.value_or(std::vector<UserCommand>{}))
+    own.push_back(command.id);
+  const bool chooses_commands = request.also && any_matches(request.only, own);
+  if (chooses_commands) {
+    std::erase_if(request.only, [&](const std::string& it) { return any_matches({it}, own); });
+  } else if (contains(request.only, kAlsoFamily)) {
+    throw UsageError("--only also needs a command: --also 'COMMAND'.");
+  }
   Strings names;
   for (const Step& step : steps) {
     for (const std::string& name : names_of_step(step)) add_once(names, name);
@@ -106,8 +116,9 @@ void check_selection(const std::vector<Step>& steps, const Request& request) {
       return is_wanted(step) && is_selected(step, request);
     });
   };
-  if (!any_selected(
-          [](const Step& step) { return step.id != kContextCheck && step.run != nullptr; })) {
+  if (!chooses_commands && !any_selected([](const Step& step) {
+        return step.id != kContextCheck && step.run != nullptr;
+      })) {
     throw UsageError("--only and --skip leave nothing to run that could prove a GPU.");
   }
   for (const std::string& library : request.require) {

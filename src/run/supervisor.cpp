@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <future>
 #include <list>
+#include <utility>
 
 #include "cuda/gpu.h"
 #include "cuda/images.h"
@@ -149,9 +150,9 @@ void Supervisor::settle_start_failures(const std::vector<std::optional<FailedSte
   for (Device& device : record.devices) {
     for (Check& check : device.checks) {
       if (check.skip_reason == SkipReason::excluded) continue;
-      const std::optional<bool> advisory = check.advisory;
-      check = check_not_started(check.id);
-      check.advisory = advisory;
+      const Check was = std::exchange(check, check_not_started(check.id));
+      check.advisory = was.advisory;
+      check.also = was.also;
     }
   }
 }

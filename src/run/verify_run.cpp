@@ -5,6 +5,7 @@
 #include "run/second_try.h"
 #include "run/steps.h"
 #include "run/supervisor.h"
+#include "run/user_commands.h"
 #include "worker/registry.h"
 
 namespace gpuproof::run {
@@ -33,6 +34,7 @@ void verify_gpu(GpuRunner& runner) {
     device.metrics.insert(device.metrics.end(), outcome.metrics.begin(), outcome.metrics.end());
   }
   consult_reference_checks(worker::verify_steps(), device);
+  run_user_commands(runner);
 }
 
 }  // namespace

@@ -63,6 +63,7 @@ struct Outcome {
   std::optional<Check> companion_check{};
   /// Of a step on all GPUs, where each has results of its own: the step's GPU, then its peers.
   std::vector<std::vector<Metric>> metrics_by_gpu{};
+  std::vector<OutputHash> hashes{};
 };
 
 /// The GPU, or the stack above it, gave a wrong answer.

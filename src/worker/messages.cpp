@@ -39,7 +39,7 @@ GPUPROOF_FIELDS(worker::RankRequest, F(phase), F(seconds), F(id), F(rank), F(siz
 GPUPROOF_FIELDS(worker::RankReport, F(largest_bytes), F(id), F(collective), F(nccl_status))
 GPUPROOF_FIELDS(NvmlDevice, F(device), F(permitted), F(mig_without_instances), F(failure))
 GPUPROOF_FIELDS(Outcome, F(check), F(metrics), F(curves), F(image), F(libraries), F(peer_access),
-                F(companion_check), F(metrics_by_gpu))
+                F(companion_check), F(metrics_by_gpu), F(hashes))
 GPUPROOF_FIELDS(TimeSlice, F(seconds), F(seconds_per_heartbeat), F(cycle), F(memory_share),
                 F(memory_bytes), F(resident_bytes), F(companion))
 GPUPROOF_FIELDS(Heartbeat, F(seconds), F(rate), F(unit), F(is_steady), F(is_measured))

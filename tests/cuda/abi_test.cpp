@@ -52,6 +52,7 @@ TEST(Abi, Cublas) {
   EXPECT_ALIKE(Cublas::create, cublasCreate_v2);
   EXPECT_ALIKE(Cublas::destroy, cublasDestroy_v2);
   EXPECT_ALIKE(Cublas::set_stream, cublasSetStream_v2);
+  EXPECT_ALIKE(Cublas::set_workspace, cublasSetWorkspace_v2);
   EXPECT_ALIKE(Cublas::sgemm, cublasSgemm_v2);
   EXPECT_ALIKE(Cublas::dgemm, cublasDgemm_v2);
   EXPECT_EQ(Cublas::kNoTranspose, CUBLAS_OP_N);

@@ -42,7 +42,7 @@ def test_cublas_lacks_only_what_is_optional(probe, release, version):
     assert seen["cublas"] == f"{version} for CUDA {release}"
     # cuBLASLt serves only FP8, whose GPUs these releases predate.
     lacking = {name for name in seen["cublas lacks"].split() if not name.startswith("cublasLt")}
-    assert lacking <= {"cublasGetStatusName", "cublasGetCudartVersion"}
+    assert lacking <= {"cublasGetStatusName", "cublasGetCudartVersion", "cublasSetWorkspace_v2"}
     assert seen["cublas starts"] == "cublasCreate_v2 returned 1"
 
 

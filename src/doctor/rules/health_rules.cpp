@@ -20,10 +20,10 @@ struct HardwareFindings {
   GpuFinding recovery{"recovery-needed", "the driver asks for the recovery of"};
 };
 
-/// By itself: a library or a peer may be what failed the other checks.
+/// By itself: a library, a peer or a user's command may be what failed the other checks.
 bool has_failed(const Device& device) {
   const auto is_own_failure = [](const Check& check) {
-    return check.status == Status::fail &&
+    return check.status == Status::fail && !check.also &&
            !contains(Strings{"cublas", "cudnn", "nccl", "peer", "speed"}, check_family(check.id)) &&
            check.cause != FailureCause::library_required;
   };

@@ -25,7 +25,7 @@ void add_unexplained_checks(const Record& record, Findings& findings) {
                                                  : "Xid lines in the kernel log")};
   for (const Device& device : record.devices) {
     for (const Check& check : device.checks) {
-      if (check.status != Status::fail || is_wrong_answer(check)) continue;
+      if (check.status != Status::fail || check.also || is_wrong_answer(check)) continue;
       if (is_explained && contains(Strings{"runtime", "cublas", "cudnn"}, check_family(check.id)) &&
           (check.cause == FailureCause::library_load || check.phase == Phase::loading_library)) {
         continue;

@@ -4,12 +4,16 @@
 #include <poll.h>
 #include <spawn.h>
 #include <sys/ioctl.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <termios.h>
+#include <wordexp.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <cstdlib>
+#include <stdexcept>
 
 #include "platform/files.h"
 #include "platform/posix/descriptor.h"
@@ -55,12 +59,46 @@ pid_t parent_of(pid_t pid) {
 }  // namespace
 
 std::string find_program(const std::string& word) {
-  if (contains(word, "/")) return word;
+  if (contains(word, "/")) {
+    if (::access(word.c_str(), X_OK) != 0) throw std::system_error(errno, std::generic_category());
+    if (is_directory(word)) throw std::system_error(EISDIR, std::generic_category());
+    return word;
+  }
   for (const std::string& directory : split(environment_variable("PATH").value_or(""), ':')) {
     std::string path = (directory.empty() ? "." : directory) + "/" + word;
     if (::access(path.c_str(), X_OK) == 0 && !is_directory(path)) return path;
   }
   throw std::system_error(ENOENT, std::generic_category());
+}
+
+Strings split_words(const std::string& line) {
+  // wordexp is to see to quotes alone, so what it would expand goes through it as a code.
+  constexpr std::string_view kKeptAsTyped = "$`~*?[(){}#%";
+  const auto code_of = [](char letter) { return fmt::format("%{:x}", static_cast<int>(letter)); };
+  std::string coded;
+  for (const char letter : line)
+    coded += contains(kKeptAsTyped, {&letter, 1}) ? code_of(letter) : std::string(1, letter);
+  wordexp_t found{};
+  const int failure = ::wordexp(coded.c_str(), &found, WRDE_NOCMD);
+  if (failure == WRDE_BADCHAR) {
+    throw std::invalid_argument(
+        "has |, &, ;, <, > or a line break outside quotes, and there is no shell. Quote it, or "
+        "use sh -c");
+  }
+  if (failure != 0) throw std::invalid_argument("has a quote that is not closed");
+  Strings words(found.we_wordv, found.we_wordv + found.we_wordc);
+  ::wordfree(&found);
+  for (std::string& word : words) {
+    for (const char letter : kKeptAsTyped) word = replace_all(word, code_of(letter), {&letter, 1});
+  }
+  return words;
+}
+
+void answer_for_descendants() {
+  ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+  ::prctl(PR_SET_PDEATHSIG, 0);
+  // Where it is inherited as ignored, no exit status is kept.
+  std::signal(SIGCHLD, SIG_DFL);
 }
 
 struct Program::State {
@@ -119,6 +157,24 @@ bool Program::includes(unsigned pid) const {
   return ancestor == state_->pid;
 }
 
+// NOLINTNEXTLINE(readability-convert-member-functions-to-static): on Windows it needs the job
+void Program::kill_all() const {
+  // As each dies its children become ours, and end_all() comes to them.
+  for (const std::string& name : list_directory("/proc").value_or(Strings{})) {
+    const auto pid = static_cast<pid_t>(parse_integer(name).value_or(0));
+    if (pid > 0 && parent_of(pid) == ::getpid()) ::kill(pid, SIGKILL);
+  }
+}
+
+void Program::end_all(double seconds) const {
+  const Instant limit = seconds_from_now(seconds);
+  for (pid_t reaped = 0; (reaped = ::waitpid(-1, nullptr, WNOHANG)) >= 0 && Clock::now() < limit;) {
+    if (reaped > 0) continue;
+    kill_all();
+    ::poll(nullptr, 0, 5);
+  }
+}
+
 ProgramEnding Program::wait(const Listener& listener, std::optional<Instant> deadline) {
   constexpr double kGraceSeconds = 5;
   const auto signal_all = [&](int number) {
@@ -153,7 +209,11 @@ ProgramEnding Program::wait(const Listener& listener, std::optional<Instant> dea
   for (int i = 0; i < kReadsToEmptyThem && state_->pump(listener, 20); ++i) {
   }
   if (reaped > 0 && WIFEXITED(status)) ending.exit_status = WEXITSTATUS(status);
-  if (reaped > 0 && WIFSIGNALED(status)) ending.signal = signal_name(WTERMSIG(status));
+  if (reaped > 0 && WIFSIGNALED(status)) {
+    constexpr std::array kFromOutside = {SIGKILL, SIGTERM, SIGINT, SIGHUP, SIGXCPU, SIGXFSZ};
+    ending.signal = signal_name(WTERMSIG(status));
+    ending.from_outside = std::ranges::count(kFromOutside, WTERMSIG(status)) > 0;
+  }
   return ending;
 }
 

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <random>
+#include <stdexcept>
 
 #include "platform/files.h"
 #include "platform/windows/spawn.h"
@@ -21,6 +22,26 @@ std::string find_program(const std::string& word) {
     throw std::system_error(make_error_code(std::errc::executable_format_error));
   return from_native_path(path);
 }
+
+Strings split_words(const std::string& line) {
+  // shell32 brings the desktop's DLLs with it, so no other run loads it.
+  using Split = wchar_t**(WINAPI*)(const wchar_t*, int*);
+  const HMODULE shell = ::LoadLibraryExW(L"shell32.dll", nullptr, LOAD_LIBRARY_SEARCH_SYSTEM32);
+  const auto split_line = reinterpret_cast<Split>(reinterpret_cast<void*>(
+      shell != nullptr ? ::GetProcAddress(shell, "CommandLineToArgvW") : nullptr));
+  int count = 0;
+  // The first word has rules of its own.
+  wchar_t** wide =
+      split_line != nullptr ? split_line(to_utf16("first " + line).c_str(), &count) : nullptr;
+  if (wide == nullptr)
+    throw std::invalid_argument("cannot be split into words without shell32.dll");
+  Strings words;
+  for (int i = 1; i < count; ++i) words.push_back(to_utf8(wide[i]));
+  ::LocalFree(static_cast<void*>(wide));
+  return words;
+}
+
+void answer_for_descendants() {}
 
 struct Program::State {
   Handle job;
@@ -68,6 +89,21 @@ bool Program::includes(unsigned pid) const {
   const Handle process(::OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION, FALSE, pid));
   BOOL is_in_job = FALSE;
   return process && ::IsProcessInJob(process.get(), state_->job.get(), &is_in_job) && is_in_job;
+}
+
+void Program::kill_all() const {
+  ::TerminateJobObject(state_->job.get(), 1);
+}
+
+void Program::end_all(double seconds) const {
+  kill_all();
+  const Instant limit = seconds_from_now(seconds);
+  JOBOBJECT_BASIC_ACCOUNTING_INFORMATION job{};
+  while (::QueryInformationJobObject(state_->job.get(), JobObjectBasicAccountingInformation, &job,
+                                     sizeof job, nullptr) &&
+         job.ActiveProcesses > 0 && Clock::now() < limit) {
+    ::Sleep(5);
+  }
 }
 
 // The program shares this console, so Ctrl-C reaches it by itself.

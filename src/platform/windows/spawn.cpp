@@ -126,8 +126,10 @@ Spawned spawn_program(const std::string& executable, const Strings& arguments,
     ::SetHandleInformation(handle, HANDLE_FLAG_INHERIT, HANDLE_FLAG_INHERIT);
   Spawned child{Handle(::CreateJobObjectW(nullptr, nullptr)), Handle()};
   PROCESS_INFORMATION made{};
+  // With no console to share, it would open a window.
+  const DWORD console = ::GetConsoleCP() == 0 ? CREATE_NO_WINDOW : 0;
   if (!child.job || !::CreateProcessW(program.c_str(), command.data(), nullptr, nullptr, TRUE,
-                                      CREATE_SUSPENDED | CREATE_UNICODE_ENVIRONMENT,
+                                      console | CREATE_SUSPENDED | CREATE_UNICODE_ENVIRONMENT,
                                       environment.data(), nullptr, &startup, &made)) {
     throw std::system_error(win32_error(::GetLastError()));
   }

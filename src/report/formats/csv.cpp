@@ -76,6 +76,10 @@ void add_gpu_rows(Sheet& sheet, Fields gpu, const Device& device) {
     values.insert({{"method", it.method}, {"shared", it.shared == true ? "true" : "false"}});
     sheet.add(gpu, "metric", it.id, it.rating ? name_of(*it.rating) : "", it.low_reason, values);
   }
+  for (const OutputHash& it : device.hashes.value_or(std::vector<OutputHash>{})) {
+    const char* status = it.repeats == true ? "repeats" : "varies";
+    sheet.add(gpu, "hash", it.id, it.hash ? status : "none", it.hash ? it.hash : it.problem);
+  }
 }
 
 }  // namespace
@@ -113,6 +117,14 @@ std::string to_csv(const analysis::Comparison& comparison) {
     const Fields change = {{"before", it.before}, {"after", it.after}};
     for (const analysis::GpuName& gpu : it.gpus)
       sheet.add(about(gpu), "check", it.id, it.regressed ? "regressed" : "", it.detail, change);
+  }
+  for (const analysis::HashChanges& alike : comparison.output_hashes) {
+    for (const analysis::HashChange& it : alike.results) {
+      const Fields change = {
+          {"command", alike.command}, {"before", it.before}, {"after", it.after}};
+      for (const analysis::GpuName& gpu : alike.gpus)
+        sheet.add(about(gpu), "hash", it.id, name_of(it.status), it.reason, change);
+    }
   }
   for (const analysis::MissingMachine& it : comparison.missing_machines)
     sheet.add({{"host", it.host}}, "machine", "", "missing");
@@ -161,6 +173,14 @@ std::string to_csv(const analysis::Fleet& fleet) {
       Fields values = {{"value", it.value}, {"median", it.median}, {"unit", it.unit}};
       values["model"] = outlier.model;
       sheet.add(about(outlier.gpu), "outlier", it.id, "slow", outlier.reason, values);
+    }
+  }
+  for (const analysis::OddOutputs& odd : fleet.odd_outputs) {
+    for (const analysis::OddHash& it : odd.hashes) {
+      sheet.add(about(odd.gpu), "hash", it.id, "differs",
+                fmt::format("{} in {}; {} of {} GPUs have {}", it.hash, it.command, it.agreeing,
+                            it.gpus, it.usual),
+                {{"model", odd.model}});
     }
   }
   for (const analysis::ModelGroup& group : fleet.groups) {

@@ -19,10 +19,12 @@ GPUPROOF_FIELDS(analysis::HostFinding, visit_fields(self.finding, visit), F(host
 GPUPROOF_FIELDS(analysis::MissingMachine, F(host), F(uuids))
 GPUPROOF_FIELDS(analysis::SideSummary, F(paths), F(records), F(machines), F(gpus), F(started_at),
                 F(label), F(host))
+GPUPROOF_FIELDS(analysis::HashChange, F(id), F(status), F(before), F(after), F(reason))
+GPUPROOF_FIELDS(analysis::HashChanges, F(command), F(results), F(gpus))
 GPUPROOF_FIELDS(analysis::Comparison, F(verdict), F(simulated), F(base), visit("new", self.next),
                 F(counts), F(stack_changes), F(new_findings), F(check_changes), F(missing_machines),
                 F(missing_gpus), F(new_gpus), F(left_out_gpus), F(unjudged_gpus), F(models),
-                F(notes), F(unreadable), F(old_findings), F(absent_machines))
+                F(notes), F(unreadable), F(old_findings), F(absent_machines), F(output_hashes))
 
 GPUPROOF_FIELDS(analysis::LineupMetric, F(id), F(unit), F(better), F(value), F(share_of_peak),
                 F(ratio), F(method), F(other_method), F(speed))
@@ -44,9 +46,12 @@ GPUPROOF_FIELDS(analysis::Spread, F(id), F(command), F(unit), F(better), F(gpus)
 GPUPROOF_FIELDS(analysis::ModelGroup, F(model), F(uuids), F(metrics))
 GPUPROOF_FIELDS(analysis::VersionUse, F(version), F(hosts))
 GPUPROOF_FIELDS(analysis::Drift, F(name), F(versions))
+GPUPROOF_FIELDS(analysis::OddHash, F(id), F(command), F(hash), F(usual), F(agreeing), F(gpus))
+GPUPROOF_FIELDS(analysis::OddOutputs, visit_fields(self.gpu, visit), F(model), F(hashes))
 GPUPROOF_FIELDS(analysis::Fleet, F(verdict), F(simulated), F(failures), F(outliers),
                 F(missing_hosts), F(findings), F(unproven), F(excused), F(drift), F(groups),
-                F(machines), F(records_too_old), F(unreadable), F(uncleared), F(odd_machines))
+                F(machines), F(records_too_old), F(unreadable), F(uncleared), F(odd_machines),
+                F(odd_outputs))
 
 GPUPROOF_FIELDS(report::Listing::Entry, F(id), F(summary), F(metrics), F(experimental))
 #undef F

@@ -6,6 +6,7 @@
 #include "record/queries.h"
 #include "report/formats/formats.h"
 #include "report/views/acceptance.h"
+#include "report/views/hashes.h"
 #include "report/views/phrases.h"
 
 namespace gpuproof::report {
@@ -132,6 +133,12 @@ std::string to_junit(const analysis::Comparison& comparison) {
            fmt::format("{} -> {} {}", change.before, change.after, change.detail)});
     }
   }
+  // Information, so none of them fails.
+  for (const analysis::HashCount& it : analysis::count_hash_changes(comparison.output_hashes)) {
+    if (it.status == analysis::HashTrend::same) continue;
+    whole.cases.push_back({fmt::format("{} output of {} {}", it.command, it.id, name_of(it.status)),
+                           Result::passed, "on " + counted(it.gpus, "GPU")});
+  }
   std::vector<Suite> suites = {whole};
   for (const analysis::ModelChanges& model : comparison.models) {
     if (model.gpus.size() > 1)
@@ -167,6 +174,9 @@ std::string to_junit(const analysis::Fleet& fleet) {
     whole.cases.push_back(case_of(found.finding));
     whole.cases.back().name += " on " + name_some(found.hosts);
   }
+  for (const analysis::OddOutputs& odd : fleet.odd_outputs)
+    whole.cases.push_back(
+        {"output of " + full_name(odd.gpu), Result::passed, describe_odd_outputs(odd)});
   Suite machines{"machines"};
   for (const analysis::MachineState& machine : fleet.machines) {
     Strings messages;

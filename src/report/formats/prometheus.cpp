@@ -44,6 +44,10 @@ constexpr Gauge kCompareMetrics{"compare_metrics",
                                 "How many metrics of single GPUs have the status."};
 constexpr Gauge kCompareChange{"compare_change_ratio",
                                "The change of the metric across the GPUs of a model."};
+constexpr Gauge kCompareOutputs{"compare_output_gpus",
+                                "On how many GPUs the hash of a library's output has the status."};
+constexpr Gauge kFleetOutputs{"fleet_odd_outputs",
+                              "How many of a GPU's output hashes differ from its peers'."};
 constexpr Gauge kFleetPassed{"fleet_passed", "1 if every machine reported and passed."};
 constexpr Gauge kFleetMachines{"fleet_machines",
                                "How many machines have the verdict, or are missing."};
@@ -244,6 +248,11 @@ std::string to_prometheus(const analysis::Comparison& comparison) {
   out.add_verdict(kComparePassed, {}, comparison.verdict);
   for (const auto& [status, count] : comparison.counts)
     out.add(kCompareMetrics, {{"status", status}}, static_cast<double>(count));
+  for (const analysis::HashCount& it : analysis::count_hash_changes(comparison.output_hashes)) {
+    out.add(kCompareOutputs,
+            {{"command", it.command}, {"output", it.id}, {"status", name_of(it.status)}},
+            static_cast<double>(it.gpus));
+  }
   for (const analysis::ModelChanges& model : comparison.models) {
     for (const analysis::MetricChange& it : model.shift) {
       if (it.change)
@@ -282,6 +291,8 @@ std::string to_prometheus(const analysis::Fleet& fleet) {
     out.add(kFleetLoss, labels_of(it.gpu) + Labels{{"metric", it.metrics.front().id}},
             it.metrics.front().loss);
   }
+  for (const analysis::OddOutputs& it : fleet.odd_outputs)
+    out.add(kFleetOutputs, labels_of(it.gpu), static_cast<double>(it.hashes.size()));
   for (const analysis::ModelGroup& group : fleet.groups) {
     for (const analysis::Spread& it : group.metrics) {
       out.add(

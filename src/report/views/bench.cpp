@@ -18,8 +18,11 @@ struct Scale {
 Scale scale_for(const MetricRow& row) {
   Scale scale{1, row.unit};
   double largest = 0;
+  bool is_users = false;
   for (const Metric* metric : row.metrics) {
-    if (metric != nullptr) largest = std::max(largest, metric->value);
+    if (metric == nullptr) continue;
+    largest = std::max(largest, metric->value);
+    is_users = metric->also.has_value();
   }
   for (const auto& [prefix, smaller] : {std::pair('T', 'G'), {'G', 'M'}}) {
     if (largest * scale.factor >= 1 || !scale.unit.starts_with(prefix)) continue;
@@ -29,6 +32,8 @@ Scale scale_for(const MetricRow& row) {
   if (largest >= 10000 && scale.unit == "GB/s") scale = {1e-3, "TB/s"};
   if (largest >= 10000 && scale.unit == "ns") scale = {1e-3, "us"};
   if (largest < 1 && scale.unit == "ms") scale = {1e3, "us"};
+  if (is_users && largest >= 10000 && row.unit == "us") scale = {1e-3, "ms"};
+  if (is_users && largest < 1 && row.unit == "us") scale = {1e3, "ns"};
   return scale;
 }
 

@@ -5,6 +5,7 @@
 #include "analysis/judge.h"
 #include "record/metric.h"
 #include "record/names.h"
+#include "report/views/hashes.h"
 #include "report/views/phrases.h"
 #include "report/views/views.h"
 #include "util/collections.h"
@@ -310,6 +311,7 @@ std::string summarise(const analysis::Comparison& comparison) {
                           name_gpus(comparison.unjudged_gpus, comparison) + ".");
     }
   }
+  add_hash_sentence(comparison, sentences);
   if (!comparison.absent_machines.empty()) {
     sentences.push_back(fmt::format("{} of {} had no new record.",
                                     comparison.absent_machines.size(),
@@ -336,6 +338,7 @@ Document describe(const analysis::Comparison& comparison) {
       {{Tone::faint, "Before", describe_side(comparison.base)},
        {Tone::faint, "After", describe_side(comparison.next)}},
       {unreadable_section(comparison.unreadable), stack_section(comparison),
+       hash_changes_section(comparison, [&](auto& gpus) { return name_gpus(gpus, comparison); }),
        gone_section(comparison), check_section(comparison), single_gpus(comparison)}};
   for (const analysis::ModelChanges& model : comparison.models) {
     Section section{

@@ -3,6 +3,7 @@
 
 #include "record/metric.h"
 #include "report/views/acceptance.h"
+#include "report/views/hashes.h"
 #include "report/views/phrases.h"
 #include "report/views/views.h"
 #include "util/collections.h"
@@ -133,7 +134,7 @@ bool has_warning(const analysis::Fleet& fleet) {
   const auto is_slow = [](const analysis::ModelGroup& group) {
     return std::ranges::any_of(group.metrics, &analysis::Spread::slow);
   };
-  return std::ranges::any_of(fleet.groups, is_slow) ||
+  return std::ranges::any_of(fleet.groups, is_slow) || !fleet.odd_outputs.empty() ||
          std::ranges::any_of(fleet.findings, [](const analysis::HostFinding& it) {
            return it.finding.severity == Severity::warning;
          });
@@ -161,6 +162,24 @@ Section slow_gpus(const analysis::Fleet& fleet) {
   for (const auto& outliers : by_machine(fleet.outliers, fleet))
     section.notices.push_back(outlier_notice(outliers, Tone::bad));
   cut_short(section.notices, kMostMachinesListed);
+  return section;
+}
+
+Section odd_outputs(const analysis::Fleet& fleet) {
+  Section section{"GPUs whose output differs"};
+  for (const auto& gpus : by_machine(fleet.odd_outputs, fleet)) {
+    Notice& notice = section.notices.emplace_back(
+        Notice{Tone::warning, name_together(gpus), describe_odd_outputs(*gpus.front())});
+    if (gpus.size() == 1) notice.details = {gpus.front()->gpu.uuid};
+    if (gpus.size() > 1) notice.text = "as on " + gpus.front()->gpu.label + ", " + notice.text;
+  }
+  cut_short(section.notices, kMostMachinesListed);
+  if (!section.notices.empty()) {
+    section.notices.push_back(
+        {Tone::faint, "",
+         "A GPU that computes correctly gives the same bits as its peers. Run `gpuproof stress` on "
+         "these, and compare their libraries' files with those of the others."});
+  }
   return section;
 }
 
@@ -291,6 +310,7 @@ std::string summarise(const analysis::Fleet& fleet) {
       slow.insert(slow.begin(), group.model + " as a whole");
   }
   add("Slow", slow);
+  add("Output differs", names_in(fleet.odd_outputs));
   add("Not proved", names_in(fleet.unproven));
   add("Slow for a known reason", names_in(fleet.excused));
   add("Never reported", fleet.missing_hosts);
@@ -314,8 +334,8 @@ Document describe(const analysis::Fleet& fleet) {
                     summarise(fleet),
                     {},
                     {unreadable_section(fleet.unreadable), failures(fleet), uncleared_runs(fleet),
-                     slow_gpus(fleet), odd_machines(fleet), not_judged(fleet), drift(fleet),
-                     machine_tiles(fleet)}};
+                     slow_gpus(fleet), odd_outputs(fleet), odd_machines(fleet), not_judged(fleet),
+                     drift(fleet), machine_tiles(fleet)}};
   if (fleet.verdict == Verdict::pass && has_warning(fleet)) document.verdict.tone = Tone::warning;
   Strings models;
   for (const analysis::ModelGroup& group : fleet.groups) {

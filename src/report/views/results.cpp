@@ -131,7 +131,8 @@ std::vector<MetricRow> metric_rows(const Record& record) {
 Cell metric_cell(const Metric* metric, double factor) {
   if (metric == nullptr) return status_cell(nullptr);
   const double value = metric->value * factor;
-  return {(metric->better == Better::neither ? fmt::format("{:.0f}", value) : format_value(value)) +
+  const bool is_count = metric->better == Better::neither && !metric->also;
+  return {(is_count ? fmt::format("{:.0f}", value) : format_value(value)) +
               (metric->shared == true ? "~" : ""),
           metric->rating == Rating::low ? Tone::warning : Tone::plain};
 }

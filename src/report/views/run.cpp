@@ -3,6 +3,7 @@
 #include "analysis/stack_facts.h"
 #include "report/views/acceptance.h"
 #include "report/views/evidence.h"
+#include "report/views/hashes.h"
 #include "report/views/health.h"
 #include "report/views/run_sections.h"
 #include "report/views/views.h"
@@ -164,6 +165,7 @@ Section notes_of_run(const Record& record, bool in_full) {
   if (in_full || record.command == "bench") {
     for (const Device& device : record.devices) add_low_notices(device, section.notices);
   }
+  add_hash_notices(record, section.notices);
   return section;
 }
 
@@ -211,6 +213,7 @@ std::vector<Section> sections_of(const Record& record, bool in_full) {
   add_curve_sections(record, sections);
   if (is_bench) sections.push_back(bench_section(record));
   add_link_sections(record, in_full, sections);
+  if (in_full) sections.push_back(hashes_section(record));
   if (in_full) sections.push_back(methods_section(record));
   if (in_full || ran) sections.push_back(notes_of_run(record, in_full));
   sections.push_back(findings_section(record.findings));

@@ -121,7 +121,9 @@ void sort_areas(const std::vector<const Device*>& devices, Strings& proved, Stri
   Grouped<std::string, std::pair<Strings, Strings>> passed_and_not;
   for (const Device* device : devices) {
     for (const Check& check : device->checks) {
-      if (check.id == kContextCheck || check.skip_reason == SkipReason::not_applicable) continue;
+      if (check.also || check.id == kContextCheck ||
+          check.skip_reason == SkipReason::not_applicable)
+        continue;
       if (is_advisory(check) && check.skip_reason == SkipReason::excluded) continue;
       auto& [passed, not_passed] = passed_and_not[area_of(check.id)];
       add_once(check.status == Status::pass ? passed : not_passed, check.id);
@@ -182,6 +184,20 @@ void add_ratings(const Record& record, Strings& sentences) {
     sentences.push_back(fmt::format("Measured on {} in {}: {}.", device_labels(measured_on),
                                     counted(std::max<std::size_t>(rounds, 1), "round"), counts));
   }
+}
+
+/// The user's own commands prove nothing that we can vouch for, so they are named apart.
+void add_user_commands(const Record& record, Strings& sentences) {
+  if (!record.request.also || record.devices.empty()) return;
+  Strings passed;
+  for (const UserCommand& command : *record.request.also) {
+    const auto has_passed = [&](const Device& device) {
+      const Check* check = find_by_id(device.checks, command.id);
+      return check != nullptr && check->status == Status::pass;
+    };
+    if (std::ranges::all_of(record.devices, has_passed)) passed.push_back(command.id);
+  }
+  if (!passed.empty()) sentences.push_back(fmt::format("Passed: {}.", name_some(passed)));
 }
 
 void add_endurance(const Record& record, Strings& sentences) {
@@ -246,6 +262,7 @@ std::string summarise(const Record& record) {
                                                 : add_proof;
   add_acceptance_sentence(record, sentences);
   add(record, sentences);
+  add_user_commands(record, sentences);
   if (record.links) sentences.emplace_back("Links between machines were not tested.");
   return join(sentences, " ");
 }

@@ -34,7 +34,7 @@ GpuEvidence evidence_of_gpu(const Device& device, std::vector<MetricKind>& kinds
   for (const Metric& metric : device.metrics) {
     const MetricKind* kind = find_by_id(kinds, metric.id);
     if (kind == nullptr)
-      kind = &kinds.emplace_back(MetricKind{metric.id, metric.unit, metric.better});
+      kind = &kinds.emplace_back(MetricKind{metric.id, metric.unit, metric.better, metric.also});
     gpu.metrics.push_back({metric.value, metric.share_of_peak.value_or(0),
                            static_cast<std::uint32_t>(kind - kinds.data()),
                            was_shared(device, metric), doubt_about(metric).has_value()});

@@ -10,6 +10,7 @@ struct MetricKind {
   std::string id{};
   std::string unit{};
   Better better = Better::higher;
+  std::optional<std::string> also{};
 };
 
 struct MetricEvidence {

@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "record/metric.h"
+#include "record/queries.h"
 #include "verdict/spec/spec.h"
 #include "verdict/verdict.h"
 
@@ -152,7 +153,12 @@ LineResult judge_line(const Spec& spec, const SpecLine& line, const NodeEvidence
 }
 
 /// The commands that can judge the line.
-Strings judges_of(const SpecLine& line, const std::string& command) {
+Strings judges_of(const SpecLine& line, const Record& record) {
+  const std::string& command = record.command;
+  // A health check may share its spec with a `bench` that has the user's benchmarks.
+  if (check_family(line.metric) == kAlsoFamily &&
+      !has_command(record.request, line.sources.front().check))
+    return {"bench"};
   if (line.about != nullptr && line.about->judged_by == nullptr) return {"fleet", "report"};
   if (line.about != nullptr)
     return {*line.about->judged_by != '\0' ? line.about->judged_by : command};
@@ -197,7 +203,7 @@ Acceptance judge_run(const Spec& spec, const Record& record) {
   const NodeEvidence node({&run});
   Acceptance acceptance{spec.name};
   for (const SpecLine& line : spec.lines) {
-    const Strings judges = judges_of(line, record.command);
+    const Strings judges = judges_of(line, record);
     acceptance.lines.push_back(contains(judges, record.command)
                                    ? judge_line(spec, line, node)
                                    : LineResult{.key = line.key,

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "catalog/metrics.h"
+#include "record/queries.h"
 #include "util/duration.h"
 #include "util/usage_error.h"
 #include "verdict/spec/spec.h"
@@ -84,6 +85,15 @@ SpecLine read_key(const TomlEntry& entry, const SpecKey& key) {
   return line;
 }
 
+/// For a limit on "also.NAME.BENCHMARK", the id of the user's command. Only a run can tell which
+/// benchmarks that has, so a mistyped one is a line that is not met.
+std::optional<std::string> command_named_in(const TomlEntry& entry) {
+  const Strings parts = split(entry.key, '.');
+  const bool is_limit = entry.table == "min" || entry.table == "max";
+  if (!is_limit || parts.size() < 3 || parts[0] != kAlsoFamily) return std::nullopt;
+  return parts[0] + '.' + parts[1];
+}
+
 class SpecReader {
  public:
   explicit SpecReader(const std::vector<KnownStep>& steps) : steps_(steps) {
@@ -112,6 +122,7 @@ class SpecReader {
 
  private:
   void check_name(const TomlEntry& entry) const {
+    if (command_named_in(entry)) return;
     const auto own = keys_.find(entry.table);
     const bool is_heading = entry.key.empty() && entry.kind == Kind::empty_table;
     if (own != keys_.end() && (is_heading || contains(own->second, entry.key))) return;
@@ -160,6 +171,8 @@ class SpecReader {
     for (const KnownStep& step : steps_) {
       if (contains(step.metrics, line.metric)) line.sources.push_back({step.command, step.id});
     }
+    if (const auto command = command_named_in(entry))
+      line.sources = {{"bench", *command}, {"verify", *command}};
     return line;
   }
 

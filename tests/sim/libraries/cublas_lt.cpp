@@ -35,8 +35,9 @@ Gemm describe(cublasLtMatmulDesc_t product, cublasLtMatrixLayout_t a, cublasLtMa
             word(a, kColumns), word(b, kColumns),
             word(a, kRows),    matrix(a),
             matrix(b),         matrix(d)};
-  require(gemm.transposes_a && gemm.a.type == CUDA_R_8F_E4M3 && gemm.c.type == CUDA_R_16BF &&
-              gemm.k % 16 == 0 && context().gpu.capability >= 89,
+  require(gemm.transposes_a && gemm.a.type == CUDA_R_8F_E4M3 &&
+              (gemm.c.type == CUDA_R_16BF || gemm.c.type == CUDA_R_32F) && gemm.k % 16 == 0 &&
+              context().gpu.capability >= 89,
           CUBLAS_STATUS_NOT_SUPPORTED);
   require(word(b, kRows) == gemm.k && word(d, kRows) == gemm.m && word(d, kColumns) == gemm.n);
   return gemm;
