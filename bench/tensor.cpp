@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "step/kernel_loop.h"
 #include "step/metrics.h"
 #include "step/tensor_launch.h"

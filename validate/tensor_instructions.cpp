@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "step/tensor_launch.h"
+#include "util/text.h"
 
 namespace gpuproof::validate {
 namespace {

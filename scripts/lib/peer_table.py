@@ -150,6 +150,19 @@ def stress_rows(stress: Json, driver_only: Json, bench: Json) -> Rows:
     yield row("stress sustained.checking", "in %", checking, high=5)
 
 
+def experimental_rows(scratch: Path) -> Rows:
+    for command in ("verify", "bench"):
+        devices = read(scratch / f"experimental-{command}.json").get("devices", [])
+        ran = [
+            it["status"]
+            for device in devices
+            for it in device["checks"]
+            if it.get("advisory") and it["status"] != "skip"
+        ]
+        wrong = sum(status in ("fail", "error") for status in ran) if ran else None
+        yield row(f"{command} --experimental", "advisory steps that failed", wrong, high=0)
+
+
 def main(folder: Path, scratch: Path) -> None:
     verify, bench, stress, driver_only = records = [
         read(folder / f"{name}.json") for name in ("verify", "bench", "stress", "stress-no-cublas")
@@ -161,6 +174,7 @@ def main(folder: Path, scratch: Path) -> None:
         bench_rows(bench, read(scratch / "compare.json"), peers),
         verify_rows(verify, at_once, read(folder / "verify-busy.json"), peers),
         stress_rows(stress, driver_only, bench),
+        experimental_rows(scratch),
     ):
         print("\n".join(rows))
     if any(record.get("simulated") for record in records):

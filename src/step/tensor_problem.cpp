@@ -1,5 +1,6 @@
 #include "step/tensor_problem.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cmath>

@@ -64,6 +64,15 @@ def test_the_table_shows_what_the_h100_missed():
         assert (figure[:4], outcome) == (expected[0][:4], expected[1]), start
 
 
+def test_the_table_counts_what_the_exit_code_leaves_out(verify, tmp_path):
+    flags = ["--experimental", "--only", "sm.mma_fp64,sm.wgmma"]
+    run = verify(*flags, faults=[fault("wgmma_tf32", "skip-work")])
+    (tmp_path / "experimental-verify.json").write_text(run.stdout)
+    table = run_command([sys.executable, LIB / "peer_table.py", tmp_path]).stdout
+    assert outcomes(table, "verify --experimental") == [("1.000", "MISSED")]
+    assert outcomes(table, "bench --experimental") == [("-", "not measured")]
+
+
 @pytest.mark.parametrize(("outcome", "code"), [("pass", 0), ("wrong-answer", 1)])
 def test_a_cpu_only_package_passes_only_beside_working_frameworks(tmp_path, outcome, code):
     record = json.loads((ROOT / "tests/hardware/data/h100-doctor.json").read_text())
