@@ -129,12 +129,13 @@ class SizeSweep {
     // A launch on a non-blocking communicator starts a thread, which takes longer than a small
     // collective. So the GPU is held while they are queued.
     constexpr double kSecondsToQueue = 0.005;
+    constexpr double kSlowBytesPerSecond = 1e7;
     // All ranks have agreed on the last time, so all make as many runs.
-    double longest = kBatchSeconds / kMostRuns;
+    const auto bytes = static_cast<double>(words_ * sizeof(u32));
+    double longest = bytes / kSlowBytesPerSecond;
     if (!result_.points.empty()) {
       const CollectivePoint& last = result_.points.back();
-      longest = last.seconds * static_cast<double>(words_ * sizeof(u32)) /
-                static_cast<double>(last.bytes);
+      longest = last.seconds * bytes / static_cast<double>(last.bytes);
     }
     const int runs = static_cast<int>(std::clamp(kBatchSeconds / longest, 1., kMostRuns));
 
