@@ -11,6 +11,7 @@
 #include "cuda/cudnn.h"
 #include "cuda/cudnn_graph.h"
 #include "cuda/driver.h"
+#include "cuda/driver_features.h"
 #include "cuda/library_search.h"
 #include "cuda/owned.h"
 #include "platform/files.h"
@@ -50,6 +51,17 @@ TEST_F(RealLibraries, CudartAgreesWithOurRuleOnWhichDriverItNeeds) {
           status != 35);
     });
   }
+}
+
+TEST_F(RealLibraries, TheDriverHasTheCallsOfEachFeature) {
+  in_a_child([] {
+    const Driver driver(kDeps + "/driver-575/cuda-compat/libcuda.so.1");
+    EXPECT_EQ(Textures(driver).missing(), Strings{});
+    EXPECT_EQ(Clusters(driver).missing(), Strings{});
+    EXPECT_EQ(MemoryPools(driver).missing(), Strings{});
+    EXPECT_EQ(VirtualMemory(driver).missing(), Strings{});
+    EXPECT_EQ(Ipc(driver).missing(), Strings{});
+  });
 }
 
 TEST_F(RealLibraries, CublasDescribesItselfAndNamesItsErrors) {

@@ -57,7 +57,8 @@ def test_bench_measures_the_simulated_peak(bench):
 def test_cloud_k80_passes(verify):
     run = verify(scenario="cloud-k80")
     assert (run.code, run.findings) == (0, [])
-    absent = dict.fromkeys(["sm.fp16", "sm.tensor", "cublas.tensor"], "not-applicable")
+    newer = ["sm.fp16", "sm.tensor", "sm.bulk_copy", "cublas.tensor"]
+    absent = dict.fromkeys([*newer, "memory.pool", "memory.mapping"], "not-applicable")
     assert run.unpassed() == absent | {"kernel.native": "build-limit"}
     assert image_of(run) == ("sm_35", "ptx", "10.1.243")
     assert run.check("runtime.async")["detail"].endswith("through cudart 10.0")
@@ -95,7 +96,8 @@ def test_laptop_3080ti(verify):
 class TestReach:
     def test_a_gpu_newer_than_any_known_passes_by_jit(self, verify):
         run = verify(scenario="future-gpu")
-        assert (run.code, run.unpassed()) == (0, {"kernel.native": "build-limit"})
+        need_cubins = ["kernel.native", "sm.bulk_copy"]
+        assert (run.code, run.unpassed()) == (0, dict.fromkeys(need_cubins, "build-limit"))
         assert image_of(run) == ("sm_35", "ptx", "10.1.243")
 
     def test_volta_proves_its_own_tensor_instruction(self, verify):
@@ -106,7 +108,9 @@ class TestReach:
     def test_what_the_floor_lacks_is_a_stated_skip(self, verify, stack):
         run = verify(**old_stack(*stack))
         skipped = ["kernel.native", "sm.fp16", "sm.tensor"]
-        assert (run.code, run.unpassed()) == (0, dict.fromkeys(skipped, "build-limit"))
+        newer = ["sm.bulk_copy"] + ["memory.pool", "memory.mapping"] * (stack[1] == "10.1")
+        absent = dict.fromkeys(newer, "not-applicable")
+        assert (run.code, run.unpassed()) == (0, absent | dict.fromkeys(skipped, "build-limit"))
         assert all("too new for the driver" in run.check(name)["detail"] for name in skipped)
 
     @pytest.mark.parametrize(

@@ -71,7 +71,7 @@ def test_a_gpu_lost_mid_run(verify):
 
 def test_a_gpu_that_hangs_in_everything_is_given_up(verify):
     run = verify("--only", "sm", "--timeout=3", faults=[fault("cuLaunchKernel", "hang")])
-    assert list(run.unpassed().values()) == ["fail"] * 3 + ["blocked"] * 6
+    assert list(run.unpassed().values()) == ["fail"] * 3 + ["blocked"] * 9
 
 
 def test_a_hang_during_a_timed_transfer_does_not_hold_up_the_others(verify):

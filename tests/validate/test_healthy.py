@@ -41,7 +41,8 @@ def test_each_model_runs_its_own_image(verify):
     assert run.code == 0
     assert [d["image"]["arch"] for d in run.devices] == ["sm_75", "sm_80", "sm_90a", "sm_120"]
     for gpu in range(4):
-        assert run.unpassed(gpu) == {"peer.kernel": "not-applicable"}
+        absent = ["peer.kernel"] + ["sm.bulk_copy"] * (gpu < 2)
+        assert run.unpassed(gpu) == dict.fromkeys(absent, "not-applicable")
         assert run.metrics(gpu)["fp32.fma"]["share_of_peak"] == pytest.approx(1, rel=1e-3)
 
 
@@ -54,7 +55,8 @@ def test_a_sandbox_without_a_pci_tree(verify):
 
 def test_a_gpu_newer_than_the_build_runs_from_ptx_and_has_no_guessed_peak(verify):
     run = verify(gpus=[{"capability": "19.0"}])
-    assert (run.code, run.unpassed()) == (0, {"kernel.native": "build-limit"})
+    need_cubins = ["kernel.native", "sm.bulk_copy"]
+    assert (run.code, run.unpassed()) == (0, dict.fromkeys(need_cubins, "build-limit"))
     assert run.devices[0]["image"]["kind"] == "ptx"
     assert "peak" not in run.metrics()["fp32.fma"]
 

@@ -21,6 +21,12 @@ FAULTS = [
     ("kernel.jit", fault("identify", "skip-work"), "never written"),
     *[(f"sm.{unit}", fault(unit, "flip-bit", sm=7), "on SM 7:") for unit in UNITS],
     ("sm.fp32", fault("unit_fp32", "skip-work"), "1 of 8 blocks did not run"),
+    ("sm.shared_max", fault("shared", "flip-bit", sm=7), "63 KiB of shared memory on SM 7:"),
+    ("sm.texture", fault("texture", "flip-bit", sm=7), "on SM 7:"),
+    ("sm.bulk_copy", fault("bulk", "flip-bit", sm=7), "on SM 7:"),
+    ("sm.bulk_copy", fault("bulk", "do-nothing", sm=7), "never written"),
+    ("memory.pool", fault("pool", "alias"), "a block from the pool"),
+    ("memory.mapping", fault("page-table", "alias"), "pages that moved"),
     ("runtime.async", fault("d2h", "flip-bit"), "1 of 16777216 words wrong"),
     ("runtime.async", fault("cuEventQuery", "do-nothing"), "wrong"),
     ("runtime.streams", fault("cuStreamWaitEvent", "do-nothing"), "wrong"),
@@ -58,7 +64,7 @@ def test_the_check_fails_on_the_faulty_gpu_alone(verify, name, injected, words):
 def test_no_check_is_missing_from_the_table(gpuproof):
     """Those between GPUs are in tests/links."""
     listed = {check["id"] for check in json.loads(gpuproof("list", "--json").stdout)["checks"]}
-    listed -= set(TENSOR_CHECKS)
+    listed -= {*TENSOR_CHECKS, "sm.async_copy", "sm.cluster"}  # experiments fail no GPU
     assert listed - {"peer.copy", "peer.kernel", "peer.multicast"} == {
         name for name, _, _ in FAULTS
     }

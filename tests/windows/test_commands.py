@@ -23,7 +23,9 @@ def test_it_imports_only_dlls_that_windows_always_loads_from_its_own_folder(mach
 def test_verify_passes_every_check_and_saves_under_localappdata(machine):
     made = machine()
     run = made.run("--json")
-    assert (run.code, run.unpassed(), run.findings) == (0, {}, [])
+    # The simulated driver maps no memory under Wine.
+    absent = dict.fromkeys(["memory.mapping"], "not-applicable")
+    assert (run.code, run.unpassed(), run.findings) == (0, absent, [])
     assert run.record["stack"]["libraries"]["cublas"]["path"].endswith("/bin/x64/cublas64_13.dll")
     [saved] = (made.home / "AppData/Local/gpuproof/simulated").iterdir()
     assert valid_record(saved.read_bytes()) == run.record
