@@ -51,7 +51,7 @@ TextSet never_run(const NodeEvidence& node, const std::string& command) {
 NodeShape shape_of(const NodeEvidence& node) {
   NodeShape shape{node.boards};
   for (const GpuRuns& gpu : node.gpus) shape.models.insert(gpu.text(&GpuEvidence::model));
-  for (const std::string command : {"verify", "bench", "stress"}) {
+  for (const std::string command : {"verify", "bench", "stress", "network"}) {
     TextSet skipped = never_run(node, command);
     const Strings ids(skipped.begin(), skipped.end());
     if (std::ranges::any_of(node.gpus, [&](auto& gpu) { return gpu.passes(command, ids).empty(); }))
@@ -97,6 +97,20 @@ std::string duration_line(double seconds) {
   return fmt::format("stress_duration = \"{}{}\"\n", whole / size, unit);
 }
 
+/// The least that any of the machines has.
+std::string rdma_lines(const std::vector<NodeEvidence>& nodes) {
+  verdict::NicEvidence least = nodes.front().nics.value_or(verdict::NicEvidence{});
+  for (const NodeEvidence& node : nodes) {
+    const verdict::NicEvidence own = node.nics.value_or(verdict::NicEvidence{});
+    least.active_ports = std::min(least.active_ports, own.active_ports);
+    least.least_gbps = std::min(least.least_gbps, own.least_gbps);
+  }
+  if (least.active_ports == 0) return "";
+  return fmt::format("rdma_ports = {}\n", least.active_ports) +
+         (least.least_gbps >= 1 ? fmt::format("rdma_gbps = {}\n", std::floor(least.least_gbps))
+                                : "");
+}
+
 std::string node_table(const NodeShape& shape, const std::vector<NodeEvidence>& nodes) {
   const Strings may_skip(shape.skipped.begin(), shape.skipped.end());
   TextSet drivers;
@@ -117,7 +131,7 @@ std::string node_table(const NodeShape& shape, const std::vector<NodeEvidence>& 
   // Free memory is never quite the same twice.
   const int percent = 5 * static_cast<int>(20 * memory - 0.2);
   return fmt::format("\n[node]\ngpus = {}\n", shape.gpus) + glob_line("model", shape.models) +
-         glob_line("driver", drivers) + glob_line("vbios", vbioses) +
+         glob_line("driver", drivers) + glob_line("vbios", vbioses) + rdma_lines(nodes) +
          list_line("commands", shape.commands) + duration_line(seconds) +
          (percent > 0 ? fmt::format("stress_memory = \"{}%\"\n", percent) : "") +
          (may_skip.empty() ? ""

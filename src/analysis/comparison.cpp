@@ -111,8 +111,10 @@ class Successors {
 
 class Comparer {
  public:
-  Comparer(Comparison& result, const CompareOptions& options, SignificanceLevels levels)
-      : result_(result), options_(options), levels_(levels) {}
+  /// With `is_of_network`, that is the only command, and its speeds are the ones that count.
+  Comparer(Comparison& result, const CompareOptions& options, SignificanceLevels levels,
+           bool is_of_network)
+      : result_(result), options_(options), levels_(levels), is_of_network_(is_of_network) {}
 
   void pair_up(const std::vector<MachineRuns>& base, const std::vector<MachineRuns>& next) {
     const Successors successors(next);
@@ -274,7 +276,7 @@ class Comparer {
       ++result_.counts[name_of(status)];
       const bool is_judged =
           status == Trend::regressed || (pair.has_enough_rounds() && status != Trend::inconclusive);
-      if (pair.limits.core && is_judged) judged_.insert(gpu.uuid);
+      if ((pair.limits.core || is_of_network_) && is_judged) judged_.insert(gpu.uuid);
       if (keeps_all || (status != Trend::same && status != Trend::inconclusive))
         changes.metrics.push_back(std::move(change));
     }
@@ -285,6 +287,7 @@ class Comparer {
   Comparison& result_;
   const CompareOptions& options_;
   SignificanceLevels levels_;
+  bool is_of_network_;
   std::size_t machine_ = 0;                          ///< the number of the one in hand
   std::vector<Grouped<std::string, Shift>> shifts_;  ///< of each model, by id
   std::map<Strings, std::size_t> model_positions_;
@@ -322,7 +325,8 @@ Comparison compare(const SideOutline& base, const SideOutline& next,
   Comparison result{.base = summarise_side(base), .next = summarise_side(next)};
   for (const char* status : names_of(Trend{})) result.counts[status] = 0;
   const Strings commands = shared_commands(base, next);
-  Comparer comparer(result, options, divide_significance(base, next));
+  Comparer comparer(result, options, divide_significance(base, next),
+                    commands == Strings{"network"});
   read([&](const Side& before, const Side& after) {
     for (const std::string& command : commands)
       comparer.pair_up(sort_into_machines(before, command), sort_into_machines(after, command));

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "analysis/fleet_network.h"
 #include "record/queries.h"
 
 namespace gpuproof::analysis {
@@ -133,6 +134,7 @@ void Digester::add_measurements(const Record& record, const Device& device, GpuD
 
 Digest Digester::digest(const Record& record, const std::string& path) {
   Digest result = digest_of_checks(record, path);
+  result.network = digest_of_network(record);
   for (std::size_t at = 0; at < record.devices.size(); ++at) {
     add_measurements(record, record.devices[at], result.gpus[at]);
     const std::lock_guard lock(mutex_);

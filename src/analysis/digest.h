@@ -16,6 +16,8 @@ struct RunEvidence;
 
 namespace gpuproof::analysis {
 
+struct NetworkDigest;
+
 /// What all GPUs' results of one metric and method share.
 struct Series {
   std::string command{};
@@ -91,6 +93,9 @@ struct Digest {
   int gpus_unreachable = 0;
   Strings link_checks{};
   std::shared_ptr<const verdict::RunEvidence> evidence{};  ///< kept only for a spec
+  std::shared_ptr<const NetworkDigest> network{};
+
+  bool is_network() const { return command == "network"; }
 };
 
 /// Without the measurements: enough to tell which failures stand.

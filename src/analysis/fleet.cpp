@@ -5,6 +5,7 @@
 #include <unordered_set>
 #include <utility>
 
+#include "analysis/fleet_network.h"
 #include "analysis/standing.h"
 #include "util/collections.h"
 
@@ -252,11 +253,14 @@ Fleet survey_fleet(std::vector<Digest> digests, const FleetRequest& request) {
   });
   Survey survey(digests, ledger, fleet);
   for (const MachineRecords& records : machines) survey.add_machine(records);
+  judge_networks(digests, machines, fleet);
   survey.finish(request);
 
   HostNames names(fleet.machines);
+  const Strings absent = fleet.missing_hosts;
   for (const std::string& host : request.expected_hosts) {
-    if (!names.take(host, fleet.machines)) fleet.missing_hosts.push_back(host);
+    if (!names.take(host, fleet.machines) && !contains(absent, host))
+      fleet.missing_hosts.push_back(host);
   }
   if (fleet.machines.empty()) fleet.verdict = Verdict::unproven;
   if (!fleet.missing_hosts.empty()) fleet.verdict = Verdict::fail;

@@ -31,6 +31,9 @@ constexpr MetricClass kDriver{
 // limit. Its rounds show any further noise.
 constexpr MetricClass kUsers{
     .min_effect_size = 0.05, .drift = 0.01, .gross = 0.35, .least_outlier = 0.15, .core = true};
+// Partners, routes and others' traffic differ from run to run. These are not from real runs. It
+// makes no outlier, since `network` has retested what looked slow, and knows which end is to blame.
+constexpr MetricClass kFabric{.min_effect_size = 0.15, .drift = 0.02, .gross = 0.35};
 constexpr MetricClass kUnknownRate{
     .min_effect_size = kNoisy.min_effect_size, .drift = kNoisy.drift, .gross = kNoisy.gross};
 
@@ -71,6 +74,8 @@ const MetricClass* class_of(const Metric& metric) {
       return &kPageable;
     case NoiseClass::driver:
       return &kDriver;
+    case NoiseClass::fabric:
+      return &kFabric;
     case NoiseClass::not_compared:
       break;
   }

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "record/metric.h"
+#include "record/names.h"
+#include "record/rails.h"
 
 namespace gpuproof::analysis {
 namespace {
@@ -53,7 +56,7 @@ void drop_unused_nccl(const Record& base, const Record& next, std::vector<FactCh
       return check.status != Status::skip && check_family(check.id) == "nccl";
     });
   };
-  if (std::ranges::none_of(base.devices, used_nccl) &&
+  if (base.command != "network" && std::ranges::none_of(base.devices, used_nccl) &&
       std::ranges::none_of(next.devices, used_nccl))
     std::erase_if(changes, [](const FactChange& change) { return change.name == kNccl; });
 }
@@ -94,6 +97,19 @@ void add_load_changes(const Device& before, const Device& after, bool other_buil
   }
 }
 
+/// Of each model of NIC that serves a GPU.
+void add_nic_facts(const HostNetwork& network, Facts& facts) {
+  std::map<std::string, std::set<std::string>> firmware;
+  for (const RdmaPort* port : gpu_ports(network)) {
+    if (port->firmware) firmware[port->model.value_or("NIC")].insert(*port->firmware);
+  }
+  for (const auto& [model, versions] : firmware) {
+    facts.push_back(
+        {"NIC firmware, " + model, join(Strings(versions.begin(), versions.end()), " and "), true});
+  }
+  if (network.gpudirect) facts.push_back({"GPUDirect RDMA", name_of(*network.gpudirect), true});
+}
+
 }  // namespace
 
 Facts software_facts(const Record& record) {
@@ -112,6 +128,7 @@ Facts software_facts(const Record& record) {
   facts.push_back({"nvidia_peermem", on_or_off(record.stack.nvidia_peermem)});
   facts.push_back({"IOMMU", record.stack.iommu.value_or("")});
   facts.push_back({"ACS", on_or_off(record.stack.acs), true});
+  if (record.host.network) add_nic_facts(*record.host.network, facts);
   facts.push_back({"OS kernel", record.host.kernel});
   facts.push_back({"gpuproof", record.tool.version});
   std::erase_if(facts, [](const StackFact& fact) { return fact.value.empty(); });

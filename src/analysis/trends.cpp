@@ -54,9 +54,19 @@ void add_count(GpuHistory& gpu, const char* id, double count) {
   if (rise > 0) counter->last_rise = counter->runs.back();
 }
 
+/// The latest comes first, and stands for the others of its kind.
+void add_network_failure(const Digest& run, const Finding& finding,
+                         std::vector<NetworkFailure>& failures) {
+  const auto is_same = [&](const NetworkFailure& it) {
+    return it.host == run.identity.host && it.id == finding.id;
+  };
+  if (std::ranges::none_of(failures, is_same))
+    failures.push_back({run.identity.host, run.started_at, finding.id, finding.summary, run.path});
+}
+
 /// By the positions of the run and of the GPU in it.
 std::set<std::pair<std::size_t, std::size_t>> failures_that_stand(
-    const std::vector<const HistoryEntry*>& runs) {
+    const std::vector<const HistoryEntry*>& runs, std::vector<NetworkFailure>& of_network) {
   std::vector<Digest> digests;
   digests.reserve(runs.size());
   for (const HistoryEntry* run : runs) digests.push_back(run->checks);
@@ -64,7 +74,10 @@ std::set<std::pair<std::size_t, std::size_t>> failures_that_stand(
   std::set<std::pair<std::size_t, std::size_t>> standing;
   for (const MachineRecords& machine : ledger.machines()) {
     for (const Failure& failure : ledger.standing(machine)) {
-      const std::vector<GpuDigest>& gpus = digests[failure.record].gpus;
+      const Digest& run = digests[failure.record];
+      if (run.command == "network" && failure.gpu == nullptr && failure.finding != nullptr)
+        add_network_failure(run, *failure.finding, of_network);
+      const std::vector<GpuDigest>& gpus = run.gpus;
       for (std::size_t at = 0; at < gpus.size(); ++at) {
         if (failure.gpu != nullptr ? failure.gpu == &gpus[at] : gpus[at].verdict == Verdict::fail)
           standing.emplace(failure.record, at);
@@ -224,7 +237,7 @@ History trace_history(const std::vector<HistoryEntry>& entries, const Thresholds
   History history{.records = order.size()};
   std::vector<GpuTrace> traces;
   std::unordered_map<std::string, std::size_t> by_uuid;
-  const auto standing = failures_that_stand(order);
+  const auto standing = failures_that_stand(order, history.network_failures);
   for (std::size_t run = 0; run < order.size(); ++run) {
     const Record& record = order[run]->outline;
     history.simulated |= record.simulated;
@@ -240,6 +253,7 @@ History trace_history(const std::vector<HistoryEntry>& entries, const Thresholds
   for (const GpuTrace& trace : traces) all_series += trace.noises.size();
   const bool has_all = !traces.empty() && history.hosts_without_gpus.empty();
   history.verdict = has_all ? Verdict::pass : Verdict::unproven;
+  if (!history.network_failures.empty()) history.verdict = Verdict::fail;
   for (GpuTrace& trace : traces) {
     for (std::size_t at = 0; at < trace.noises.size(); ++at)
       judge_series(trace, at, thresholds, all_series);

@@ -82,6 +82,15 @@ struct GpuHistory {
   std::vector<CounterHistory> counters{};
 };
 
+/// What `network` held against a machine and against none of its GPUs, and has not cleared since.
+struct NetworkFailure {
+  std::string host{};
+  std::string started_at{};
+  std::string id{};  ///< of the finding
+  std::string summary{};
+  std::string record{};
+};
+
 struct History {
   std::string kind = "history";
   Verdict verdict = Verdict::unproven;
@@ -90,6 +99,7 @@ struct History {
   bool is_selection = false;  ///< of the metrics, by the user
   std::vector<GpuHistory> gpus{};
   Strings hosts_without_gpus{};  ///< in their latest record
+  std::vector<NetworkFailure> network_failures{};
   Strings unreadable{};
 };
 

@@ -97,6 +97,8 @@ HistoryEntry history_entry(const Record& record, const std::string& name) {
                       .host = {.name = record.host.name, .kernel = record.host.kernel},
                       .stack = record.stack},
                      digest_of_checks(record, name)};
+  // A step in the network's speed may come with new firmware.
+  if (record.command == "network") entry.outline.host.network = record.host.network;
   for (const Device& device : record.devices) {
     entry.outline.devices.push_back(outline_of_device(device));
     entry.gpus.push_back(history_of_device(record, device));

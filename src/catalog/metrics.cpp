@@ -57,6 +57,13 @@ auto index_metrics() {
       {"together.h2d_share together.d2h_share",
        {Family::peer, host, Basis::none, Noise::not_compared}},
 
+      {"network.rail", {Family::network, host, Basis::nic, Noise::fabric}},
+      {"network.all_reduce network.all_gather network.all_to_all",
+       {Family::network, host, Basis::none, Noise::fabric}},
+      // They follow the number of switches between a run's partners.
+      {"network.latency network.all_reduce_latency",
+       {Family::network, host, Basis::none, Noise::not_compared}},
+
       {"sustained.gemm", {Family::cublas, power, Basis::sm_clock, Noise::loaded}},
       {"sustained.tensor", {Family::tensor, power, Basis::sm_clock, Noise::loaded}},
       {"sustained.fp32 sustained.fp64",

@@ -14,9 +14,10 @@ enum class MetricFamily {
   cudnn,
   pinned_copy,
   pageable_copy,
-  peer,    ///< between GPUs
-  driver,  ///< what a call costs
-  run,     ///< describes a run, and is no speed
+  peer,     ///< between GPUs
+  network,  ///< between machines
+  driver,   ///< what a call costs
+  run,      ///< describes a run, and is no speed
   unknown,
 };
 
@@ -28,10 +29,10 @@ enum class LimitedBy {
 };
 
 /// What a metric's peak is proportional to; with no known peak, what its speed follows.
-enum class PeakBasis { sm_clock, memory_clock, host_link, none };
+enum class PeakBasis { sm_clock, memory_clock, host_link, nic, none };
 
 /// How far a healthy GPU's result moves. analysis/metric_class.cpp has the limits of each class.
-enum class NoiseClass { steady, loaded, noisy, link, pageable, driver, not_compared };
+enum class NoiseClass { steady, loaded, noisy, link, pageable, driver, fabric, not_compared };
 
 struct MetricInfo {
   MetricFamily family;

@@ -34,7 +34,13 @@ Record parse_record(const std::string& text, const std::string& name);
 /// Nothing else may decide by the wording of our messages.
 void upgrade(Record& record);
 
-/// Replaces the host name, the user's name and home, and all UUIDs. A host or a GPU always gets the
+/// What a host is called in redacted records.
+std::string stand_in_host(const std::string& name);
+
+/// Without GUIDs, GIDs, and MAC and IP addresses.
+std::string without_addresses(const std::string& text);
+
+/// Replaces hosts' names, the user's name and home, and all UUIDs. A host or a GPU always gets the
 /// same stand-in, so redacted records can still be compared with each other.
 Record redacted(const Record& record, const std::string& user, const std::string& home);
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <functional>
+#include <ranges>
 #include <set>
 
 #include "record/reflection.h"
@@ -114,6 +115,26 @@ std::string without_logged_names(std::string text) {
   return without_values(text, " Comm", " :", " \n", kRemoved, unused);
 }
 
+/// Whether a run of hexadecimal digits, colons and dots is an address. Four numbers with dots may
+/// be a version, so they count only if `is_endpoint`, or with a port.
+bool is_address(const std::string& word, bool is_endpoint) {
+  const Strings groups = split(word, ':');
+  const auto is_ipv4 = [](const std::string& text) {
+    const Strings numbers = split(text, '.');
+    return numbers.size() == 4 && std::ranges::all_of(numbers, [](const std::string& number) {
+             return parse_integer(number).value_or(256) < 256;
+           });
+  };
+  if (groups.size() <= 2 && is_ipv4(groups.front())) return is_endpoint || groups.size() == 2;
+  if (groups.size() == 2) return is_endpoint && is_ipv4(groups.back());  // "ib0:10.0.0.1"
+  if (contains(word, "::")) return word.size() >= 7 || (is_endpoint && word.size() > 2);
+  const auto all_have = [&](std::size_t digits) {
+    return std::ranges::all_of(groups, [&](const std::string& it) { return it.size() == digits; });
+  };
+  return groups.size() >= 8 || (groups.size() == 4 && all_have(4)) ||
+         (groups.size() == 6 && all_have(2));
+}
+
 using Change = std::function<std::string(std::string_view key, const std::string& text)>;
 
 /// Passes every free text through `change`, with the key of the member that holds it.
@@ -132,13 +153,10 @@ void change_text(codec::Slot slot, std::string_view key, const Change& change) {
 class Redactor {
  public:
   Redactor(const Record& record, const std::string& user, std::string home)
-      : host_(fmt::format("host-{:08x}", stable_hash(record.host.name) >> 32)),
-        home_(std::move(home)) {
+      : host_(stand_in_host(record.host.name)), home_(std::move(home)) {
     for (const Device& device : record.devices) models_ += " " + device.name;
-    add_name(record.host.name, host_);
-    // An address has no short form.
-    if (const std::string first = split(record.host.name, '.').front(); !parse_integer(first))
-      add_name(first, host_);
+    add_host(record.host.name);
+    if (record.network) learn_from(*record.network);
     add_name(user, kUserStandIn);
     add_serial(record.host.chassis_serial);
     for (const Device& device : record.devices) learn_from(device);
@@ -160,12 +178,14 @@ class Redactor {
     for (const auto& [line, program] : commands_) text = replace_all(text, line, program);
     for (const std::string& serial : serials_) text = without_word(text, serial, kRemoved);
     text = without_path_part(without_logged_names(without_uuids(text)), home_, "~");
+    text = without_addresses(text);
     // A text of one word is mostly a term that rules go by, such as "compute" or "pip".
     const bool is_prose = key != "name" && key != "os" && key != "product" && contains(text, " ");
     const bool is_typed = key == "label" || key == "environment" || key == "spec" ||
                           text.find_first_of("/\\") != std::string::npos;
     for (const auto& [name, stand_in] : names_) {
-      if (key == "label" && text == name) return stand_in;
+      const bool is_a_name = key == "label" || key == "host" || key == "hosts" || key == "partner";
+      if (is_a_name && text == name) return stand_in;
       for (const std::string separator : {"/", "\\"})
         text = without_path_part(text, separator + name, separator + stand_in);
       if ((is_prose || is_typed) && !is_common(name)) text = without_word(text, name, stand_in);
@@ -201,6 +221,25 @@ class Redactor {
 
   void add_name(const std::string& name, const std::string& stand_in) {
     if (!name.empty()) names_.emplace_back(name, stand_in);
+  }
+
+  void add_host(const std::string& name) {
+    add_name(name, stand_in_host(name));
+    // An address has no short form.
+    if (const std::string first = split(name, '.').front(); !parse_integer(first))
+      add_name(first, stand_in_host(name));
+  }
+
+  void learn_from(const NetworkRun& run) {
+    std::set<std::string> hosts;
+    for (const NetworkNode& node : run.cluster.nodes) hosts.insert(node.host);
+    for (const NetworkFinding& it : run.cluster.findings)
+      hosts.insert(it.hosts.begin(), it.hosts.end());
+    for (const RailTrial& trial : run.trials) hosts.insert(trial.partner);
+    // One may be the beginning of another.
+    for (const std::string& host : std::views::reverse(hosts)) {
+      if (!contains(host, " ")) add_host(host);  // "rank 5" is no name
+    }
   }
 
   void add_serial(const std::optional<std::string>& serial) {
@@ -250,6 +289,15 @@ void spell_out_chosen_uuids(Record& record) {
       chosen = device->uuid;
     } else if (!contains(Strings{"gpu-", "mig-"}, lower_case(chosen.substr(0, 4)))) {
       chosen = "GPU-" + chosen;
+    }
+  }
+}
+
+void remove_guids_and_endpoints(HostNetwork& network) {
+  for (RdmaPort& port : network.ports) port.guid.reset();
+  for (auto& [name, value] : network.nccl_settings) {
+    for (const char* part : {"ADDR", "COMM_ID", "HOST", "_IP", "KEY", "TOKEN"}) {
+      if (contains(name, part) && !name.ends_with("FAMILY")) value = kRemoved;
     }
   }
 }
@@ -319,6 +367,32 @@ void redact_user_commands(const Redactor& redactor, Record& record) {
 
 }  // namespace
 
+std::string stand_in_host(const std::string& name) {
+  return fmt::format("host-{:08x}", stable_hash(name) >> 32);
+}
+
+std::string without_addresses(const std::string& text) {
+  constexpr const char* kCharacters = "0123456789abcdefABCDEF:.";
+  std::string changed;
+  for (std::size_t at = 0; at < text.size();) {
+    const std::size_t end = std::min(text.find_first_not_of(kCharacters, at), text.size());
+    std::string word = text.substr(at, std::max<std::size_t>(end - at, 1));
+    // It may follow a key, or end a sentence.
+    while (word.size() > 1 && (word.ends_with('.') || word.ends_with(':'))) word.pop_back();
+    if (word.starts_with(':') && !word.starts_with("::")) word = ":";
+    const std::size_t after = at + word.size();
+    // NCCL writes "10.0.0.1<4242>", and "fe80::1%eth0<4242>".
+    const bool is_endpoint = after + 1 < text.size() &&
+                             (text[after] == '<' ? text[after + 1] >= '0' && text[after + 1] <= '9'
+                                                 : text[after] == '%' && contains(word, ":"));
+    const bool stands_alone =
+        !is_in_a_word(text, after) && (at == 0 || !is_in_a_word(text, at - 1));
+    changed += (is_endpoint || stands_alone) && is_address(word, is_endpoint) ? kRemoved : word;
+    at = after;
+  }
+  return changed;
+}
+
 Record redacted(const Record& record, const std::string& user, const std::string& home) {
   const Redactor redactor(record, user, home);
   Record result = record;
@@ -328,6 +402,7 @@ Record redacted(const Record& record, const std::string& user, const std::string
     return redactor.change(key, text);
   });
   remove_accounts_and_serials(result, user);
+  if (result.host.network) remove_guids_and_endpoints(*result.host.network);
   result.host.name = redactor.host();
   result.redacted = true;
   return result;

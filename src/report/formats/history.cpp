@@ -21,8 +21,9 @@ GPUPROOF_FIELDS(analysis::PastRun, F(started_at), F(command), F(verdict), F(labe
 GPUPROOF_FIELDS(analysis::GpuHistory, visit("uuid", self.gpu.uuid), visit("host", self.gpu.host),
                 visit("label", self.gpu.label), F(model), F(verdict), F(standing_failures),
                 F(metrics), F(counters), F(runs))
+GPUPROOF_FIELDS(analysis::NetworkFailure, F(host), F(started_at), F(id), F(summary), F(record))
 GPUPROOF_FIELDS(analysis::History, F(kind), F(verdict), F(simulated), F(records), F(gpus),
-                F(hosts_without_gpus), F(unreadable))
+                F(hosts_without_gpus), F(network_failures), F(unreadable))
 #undef F
 
 }  // namespace gpuproof

@@ -1,6 +1,11 @@
 // What doctor shows beside its chain.
+#include <algorithm>
+
 #include "catalog/frameworks.h"
 #include "catalog/library_names.h"
+#include "record/names.h"
+#include "record/rails.h"
+#include "report/views/phrases.h"
 #include "report/views/run_sections.h"
 #include "util/collections.h"
 
@@ -76,6 +81,43 @@ Section other_environments(const MachineFacts& facts) {
   return section;
 }
 
+/// "GPUs 0-1 (PXB)": those that no other port is nearer to.
+std::string describe_served_gpus(const Record& record, const RdmaPort& port) {
+  std::vector<const Device*> gpus;
+  Strings distances;
+  for (const Device& device : record.devices) {
+    if (std::ranges::count(nearest_ports(*record.host.network, device.pci_bus_id), &port) == 0)
+      continue;
+    gpus.push_back(&device);
+    const auto distance = port.gpu_distances.find(device.pci_bus_id);
+    if (distance != port.gpu_distances.end()) add_once(distances, name_of(distance->second));
+  }
+  if (gpus.empty()) return is_selected(*record.host.network, port) ? "" : "not in NCCL_IB_HCA";
+  return device_labels(gpus) + (distances.empty() ? "" : " (" + join(distances, ", ") + ")");
+}
+
+Section rdma_ports_section(const Record& record) {
+  Section section{"RDMA ports"};
+  if (!record.host.network || record.host.network->ports.empty()) return section;
+  const HostNetwork& network = *record.host.network;
+  section.table = {heading_of({"port", "kind", "state", "rate", "link", "firmware", "nearest to"})};
+  for (const RdmaPort& port : network.ports) {
+    section.table.push_back(
+        {{port_name(port)},
+         {name_of(port.kind)},
+         {describe_state(port), port.state == PortState::active ? Tone::plain : Tone::faint},
+         {port.rate_gbps ? fmt::format("{:g} Gb/s", *port.rate_gbps) : ""},
+         {port.pcie_link ? describe_link(*port.pcie_link) : ""},
+         {port.firmware.value_or("")},
+         {describe_served_gpus(record, port)}});
+  }
+  if (!network.management_nics.empty()) {
+    section.notices.push_back(
+        {Tone::faint, "Left out, as management NICs", join_as_prose(network.management_nics)});
+  }
+  return section;
+}
+
 Strings system_lines(const Record& record, const MachineFacts& facts) {
   const Host& host = record.host;
   Strings lines = {
@@ -92,6 +134,8 @@ Strings system_lines(const Record& record, const MachineFacts& facts) {
   for (const auto& [key, value] : system) lines.push_back(fmt::format("{}: {}", key, value));
   std::map<std::string, std::string> variables = host.environment;
   variables.try_emplace("CUDA_MODULE_LOADING", "(not set)");
+  if (host.network)
+    variables.insert(host.network->nccl_settings.begin(), host.network->nccl_settings.end());
   for (const auto& [name, value] : variables) lines.push_back(fmt::format("{}={}", name, value));
   return lines;
 }
@@ -141,6 +185,7 @@ void add_doctor_sections(const Record& record, bool in_full, std::vector<Section
   const MachineFacts none;
   const MachineFacts& facts = record.facts ? *record.facts : none;
   sections.push_back(chain_section(record));
+  sections.push_back(rdma_ports_section(record));
   const std::size_t first_list = sections.size();
   if (facts.libraries) sections.push_back(copies_section(*facts.libraries, false));
   if (facts.python) {

@@ -2,7 +2,9 @@
 
 #include "binary/fit.h"
 #include "catalog/frameworks.h"
+#include "record/names.h"
 #include "record/queries.h"
+#include "record/rails.h"
 #include "report/views/run_sections.h"
 
 namespace gpuproof::report {
@@ -138,6 +140,24 @@ Link toolkits_link(const Record& record) {
   return {"toolkits", kGood, join(names, "; ")};
 }
 
+Link rdma_link(const HostNetwork& network) {
+  const Ports ports = gpu_ports(network);
+  Strings rates;
+  std::size_t active = 0;
+  for (const RdmaPort* port : ports) {
+    if (port->state != PortState::active) continue;
+    ++active;
+    if (port->rate_gbps) add_once(rates, fmt::format("{:g}", *port->rate_gbps));
+  }
+  std::string detail =
+      fmt::format("{} of the GPUs' {} active", active, counted(ports.size(), "port"));
+  if (!rates.empty()) detail += fmt::format(", at {} Gb/s", join_as_prose(rates));
+  if (network.gpudirect.value_or(GpuDirect::none) != GpuDirect::none)
+    detail += ", with GPUDirect by " + name_of(*network.gpudirect);
+  return {"RDMA ports", active == 0 ? kNone : Cell{"files ok", Tone::good},
+          detail + "; `gpuproof network` tests them"};
+}
+
 Link framework_link(const Record& record, const Framework& framework) {
   Link link{framework.name, {"files ok", Tone::good}, describe_framework(framework)};
   if (framework.build != "cuda") {
@@ -196,7 +216,8 @@ void mark_causes(const Record& record, std::vector<Link>& links) {
       {"driver library",
        {"stub-driver", "compat-driver-shadows-host", "wsl-wrong-driver", "wsl-toolkit-outdated"}},
       {"CUDA start-up", {"mig-no-instances"}},
-      {"toolkits", {"stale-toolkit-path"}}};
+      {"toolkits", {"stale-toolkit-path"}},
+      {"RDMA ports", {"nic-errors", "nic-pcie-degraded", "gpudirect-missing", "memlock-low"}}};
   for (Link& link : links) {
     for (const Finding& finding : record.findings) {
       if (finding.severity == Severity::info || !causes.contains(link.name) ||
@@ -218,6 +239,8 @@ std::vector<Link> chain_of(const Record& record) {
     links[1] = display_driver_link(record);
     links.erase(links.begin() + 2);  // Windows has no device nodes
   }
+  if (record.host.network && !record.host.network->ports.empty())
+    links.push_back(rdma_link(*record.host.network));
   mark_causes(record, links);
   if (!record.facts || !record.facts->python) {
     links.push_back({"Python", record.facts ? kNone : kNotChecked,

@@ -212,6 +212,13 @@ Section history_notes_section(const analysis::History& history) {
                      run.command, format_time(run.started_at)),
          {run.record}});
   }
+  for (const analysis::NetworkFailure& it : history.network_failures) {
+    section.notices.push_back({Tone::bad,
+                               "FAIL ",
+                               fmt::format("{} failed network at {}, and has not passed that again",
+                                           it.host, format_time(it.started_at)),
+                               {it.summary, it.record}});
+  }
   cut_short(section.notices, kMostNotices);
   if (shared > 0) {
     section.notices.push_back({Tone::faint, "Left out",
@@ -236,6 +243,8 @@ std::string summarise(const analysis::History& history) {
     if (!gpu.standing_failures.empty()) failed.push_back(full_name(gpu.gpu));
     if (gpu.verdict == Verdict::unproven) unjudged.push_back(full_name(gpu.gpu));
   }
+  for (const analysis::NetworkFailure& it : history.network_failures)
+    failed.push_back(fmt::format("{} ({})", it.host, it.id));
   if (!failed.empty())
     sentences.push_back(fmt::format("A failure stands on {}.", name_some(failed)));
   if (!regressed.empty()) {

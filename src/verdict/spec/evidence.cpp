@@ -4,6 +4,8 @@
 #include <algorithm>
 
 #include "record/metric.h"
+#include "record/names.h"
+#include "record/rails.h"
 
 #include "verdict/verdict.h"
 
@@ -40,6 +42,22 @@ GpuEvidence evidence_of_gpu(const Device& device, std::vector<MetricKind>& kinds
                            was_shared(device, metric), doubt_about(metric).has_value()});
   }
   return gpu;
+}
+
+NicEvidence evidence_of_nics(const HostNetwork& network) {
+  NicEvidence nics{.gpudirect = network.gpudirect ? name_of(*network.gpudirect) : ""};
+  for (const RdmaPort* port : gpu_ports(network)) {
+    add_once(nics.firmware, port->firmware.value_or(""));
+    if (port->state != PortState::active) {
+      nics.idle_ports.push_back(port_name(*port));
+      continue;
+    }
+    const double gbps = 8 * port_bandwidth(*port).value_or(0);
+    if (++nics.active_ports > 1 && gbps >= nics.least_gbps) continue;
+    nics.least_gbps = gbps;
+    nics.slowest_port = port_name(*port);
+  }
+  return nics;
 }
 
 const MetricEvidence* metric_in(const GpuRuns::Entry& entry, const std::string& id) {
@@ -79,6 +97,13 @@ RunEvidence evidence_of(const Record& record) {
                   .duration_seconds = record.request.duration_seconds.value_or(0)};
   for (const Device& device : record.devices)
     run.gpus.push_back(evidence_of_gpu(device, run.kinds));
+  // `network` fails a node for its NIC, and blames no GPU.
+  if (record.command == "network") {
+    for (GpuEvidence& gpu : run.gpus) gpu.verdict = std::max(gpu.verdict, record.verdict);
+  }
+  if (const auto nccl = record.stack.libraries.find("nccl"); nccl != record.stack.libraries.end())
+    run.nccl = nccl->second.version.value_or("");
+  if (record.host.network) run.nics = evidence_of_nics(*record.host.network);
   for (const OtherDevice& other : record.other_devices) {
     if (other.reason == LeftOut::not_accessible || other.reason == LeftOut::not_selected)
       run.left_alone.push_back(other.uuid);
@@ -178,6 +203,8 @@ NodeEvidence::NodeEvidence(const Runs& runs) {
   untested = present.size() - gpus.size();
   for (const RunEvidence* run : runs) {
     if (driver.empty()) driver = run->driver;
+    if (nccl.empty()) nccl = run->nccl;
+    if (!nics) nics = run->nics;
   }
 }
 

@@ -35,6 +35,16 @@ struct GpuEvidence {
   std::vector<MetricEvidence> metrics{};
 };
 
+/// Of the ports that serve the GPUs.
+struct NicEvidence {
+  int active_ports = 0;
+  Strings idle_ports{};
+  double least_gbps = 0;  ///< of the active ones, with their PCIe links allowed for
+  std::string slowest_port{};
+  Strings firmware{};       ///< each version once, and empty for one that could not be read
+  std::string gpudirect{};  ///< empty if it is not known
+};
+
 struct RunEvidence {
   std::string command{};
   bool ended = false;  ///< by itself
@@ -43,6 +53,8 @@ struct RunEvidence {
   Strings left_alone{};  ///< the UUIDs of GPUs that it was not given, or not asked to use
   std::vector<MetricKind> kinds{};
   std::vector<GpuEvidence> gpus{};
+  std::string nccl{};
+  std::optional<NicEvidence> nics{};
 };
 
 RunEvidence evidence_of(const Record& record);
@@ -95,7 +107,10 @@ struct NodeEvidence {
   std::vector<GpuRuns> gpus;
   std::size_t boards = 0;    ///< the same, with the MIG instances of a GPU as one
   std::size_t untested = 0;  ///< seen, but used by no run
+  // From the latest run that could read them.
   std::string driver;
+  std::string nccl;
+  std::optional<NicEvidence> nics;
 };
 
 }  // namespace gpuproof::verdict

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstdlib>
 
 #include "record/metric.h"
@@ -37,6 +38,47 @@ Observations observe_count(const Spec&, const SpecLine& line, const NodeEvidence
 
 Observations observe_driver(const Spec&, const SpecLine& line, const NodeEvidence& node) {
   return {observe_text(line, node.driver)};
+}
+
+Observations observe_nccl(const Spec&, const SpecLine& line, const NodeEvidence& node) {
+  return {observe_text(line, node.nccl)};
+}
+
+Observation observe_ports(const SpecLine& line, const NicEvidence& nics) {
+  return {.met = nics.active_ports >= line.number,
+          .observed = fmt::format(
+              "{} active{}", nics.active_ports,
+              nics.idle_ports.empty() ? "" : ", and not " + join_as_prose(nics.idle_ports)),
+          .value = nics.active_ports};
+}
+
+Observation observe_port_rate(const SpecLine& line, const NicEvidence& nics) {
+  if (nics.active_ports == 0) return {false, "no port is active"};
+  if (nics.least_gbps == 0) return {false, "could not be read on " + nics.slowest_port};
+  const bool is_met = nics.least_gbps >= line.number;
+  return {.met = is_met,
+          .observed = fmt::format("{}{}", std::floor(nics.least_gbps),
+                                  is_met ? "" : " on " + nics.slowest_port),
+          .value = nics.least_gbps};
+}
+
+Observation observe_firmware(const SpecLine& line, const NicEvidence& nics) {
+  if (nics.firmware.empty()) return {false, "no RDMA port"};
+  for (const std::string& version : nics.firmware) {
+    if (Observation seen = observe_text(line, version); !seen.met) return seen;
+  }
+  return {true, join_as_prose(nics.firmware)};
+}
+
+/// "*" asks for any kind of it.
+Observation observe_gpudirect(const SpecLine& line, const NicEvidence& nics) {
+  if (nics.firmware.empty()) return {false, "no RDMA port"};
+  return nics.gpudirect == "none" ? Observation{false, "none"} : observe_text(line, nics.gpudirect);
+}
+
+template <Observation (*Observe)(const SpecLine&, const NicEvidence&)>
+Observations observe_nics(const Spec&, const SpecLine& line, const NodeEvidence& node) {
+  return {node.nics ? Observe(line, *node.nics) : Observation{false, "could not be read"}};
 }
 
 template <std::string GpuEvidence::* Member>
@@ -134,6 +176,8 @@ std::string describe_requirement(const Spec& spec, const SpecLine& line, const s
              (spec.line("node.commands") == nullptr ? leeway : "");
     case ValueKind::share:
       return fmt::format("at least {:.10g}% of free", 100 * line.number);
+    case ValueKind::least:
+      return "at least " + number;
     case ValueKind::count:
       break;
   }
@@ -175,6 +219,11 @@ std::span<const SpecKey> spec_keys() {
       SpecKey{"node", "model", ValueKind::globs, "", observe_gpu_text<&GpuEvidence::model>},
       SpecKey{"node", "driver", ValueKind::globs, "", observe_driver},
       SpecKey{"node", "vbios", ValueKind::globs, "", observe_gpu_text<&GpuEvidence::vbios>},
+      SpecKey{"node", "nccl", ValueKind::globs, "", observe_nccl},
+      SpecKey{"node", "rdma_ports", ValueKind::least, "", observe_nics<observe_ports>},
+      SpecKey{"node", "rdma_gbps", ValueKind::least, "", observe_nics<observe_port_rate>},
+      SpecKey{"node", "nic_firmware", ValueKind::globs, "", observe_nics<observe_firmware>},
+      SpecKey{"node", "gpudirect", ValueKind::globs, "", observe_nics<observe_gpudirect>},
       SpecKey{"node", "commands", ValueKind::commands, nullptr, observe_commands},
       SpecKey{"node", "stress_duration", ValueKind::duration, "stress", observe_stress},
       SpecKey{"node", "stress_memory", ValueKind::share, "stress", observe_memory},

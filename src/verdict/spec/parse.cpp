@@ -37,7 +37,7 @@ Strings read_texts(const TomlEntry& entry, std::string_view wanted) {
 }
 
 Strings read_commands(const TomlEntry& entry) {
-  const Strings known = {"verify", "bench", "stress"};
+  const Strings known = {"verify", "bench", "stress", "network"};
   Strings commands = read_texts(entry, R"(a list such as ["verify", "bench", "stress"])");
   for (const std::string& command : commands) {
     if (contains(known, command)) continue;
@@ -60,6 +60,7 @@ SpecLine read_key(const TomlEntry& entry, const SpecKey& key) {
   SpecLine line{.key = entry.table + '.' + entry.key, .about = &key, .number = entry.number};
   switch (key.kind) {
     case ValueKind::count:
+    case ValueKind::least:
       if (entry.kind != Kind::integer || entry.number < 1 || entry.number > kLargestCount)
         refuse_value(entry, fmt::format("a whole number from 1 to {}", kLargestCount));
       break;

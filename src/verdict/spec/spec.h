@@ -10,7 +10,7 @@ namespace gpuproof::verdict {
 struct Spec;
 struct SpecLine;
 
-enum class ValueKind { count, globs, commands, duration, share };
+enum class ValueKind { count, least, globs, commands, duration, share };
 
 /// A key that describes the machine. To add one, give it a row in judge.cpp.
 struct SpecKey {
