@@ -47,6 +47,7 @@ struct Command {
 Command verify_command();
 Command bench_command();
 Command stress_command();
+Command network_command();
 Command doctor_command();
 Command devices_command();
 Command inspect_command();

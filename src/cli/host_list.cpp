@@ -84,6 +84,16 @@ void add_host_line(const std::string& line, Strings& hosts) {
 
 }  // namespace
 
+Strings hosts_in_line(const std::string& line) {
+  Strings hosts;
+  try {
+    add_host_line(line, hosts);
+  } catch (const std::logic_error&) {
+    return {};
+  }
+  return hosts;
+}
+
 Strings read_host_list(const std::string& path) {
   Strings hosts;
   std::size_t number = 0;

@@ -6,6 +6,7 @@
 #include "cli/command.h"
 #include "report/formats/formats.h"
 #include "report/formats/history.h"
+#include "report/formats/network.h"
 
 namespace gpuproof::cli {
 

@@ -12,9 +12,9 @@ namespace {
 /// The first is the default.
 const std::vector<Command>& commands() {
   static const std::vector<Command> all = {
-      verify_command(),  bench_command(),   stress_command(),  doctor_command(),
-      devices_command(), inspect_command(), compare_command(), fleet_command(),
-      history_command(), report_command(),  list_command(),
+      verify_command(), bench_command(),   stress_command(),  network_command(),
+      doctor_command(), devices_command(), inspect_command(), compare_command(),
+      fleet_command(),  history_command(), report_command(),  list_command(),
   };
   return all;
 }

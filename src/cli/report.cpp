@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "analysis/network_records.h"
 #include "analysis/saved_records.h"
 #include "analysis/standing.h"
 #include "cli/acceptance.h"
@@ -44,6 +45,17 @@ int present_as_fleet(const Presenter& presenter, const RecordIndex& index,
   return presenter.present(fleet, spec ? judged : unreadable.empty() ? kExitOk : kExitUsage);
 }
 
+/// The latest run, if the records are all of `network` on one cluster.
+std::optional<Cluster> cluster_in(const RecordIndex& index) {
+  const auto is_other = [](const analysis::RunOutline& run) { return run.command != "network"; };
+  if (std::ranges::any_of(index.outlines(), is_other)) return std::nullopt;
+  analysis::ClusterAssembler assembler;
+  for (const RecordIndex::Positions& batch : index.batches()) {
+    for (const Record& record : index.load(batch)) assembler.add(record);
+  }
+  return assembler.latest();
+}
+
 int report_main(const Arguments& arguments) {
   const Presenter presenter(arguments, Subject::records);
   const std::optional<verdict::Spec> spec = read_spec(arguments);
@@ -55,6 +67,10 @@ int report_main(const Arguments& arguments) {
     index.add(arguments.operands);
   }
   const Format format = presenter.format();
+  if (auto cluster = spec || format == Format::json ? std::nullopt : cluster_in(index)) {
+    settle_verdict(cluster->verdict, inputs.problems);
+    return presenter.present(*cluster, inputs.problems.empty() ? kExitOk : kExitUsage);
+  }
   if (format < Format::junit && analysis::count_machines(index.outlines()) > 1)
     return present_as_fleet(presenter, index, spec, inputs.problems);
 

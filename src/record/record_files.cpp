@@ -124,7 +124,7 @@ bool is_own_report(std::string_view text) {
   std::string head(text.substr(0, kBeginning));
   std::erase_if(head,
                 [](char letter) { return letter == ' ' || letter == '\t' || letter == '\n'; });
-  for (const char* kind : {"comparison", "side-by-side", "fleet", "history"}) {
+  for (const char* kind : {"comparison", "side-by-side", "fleet", "history", "network"}) {
     if (head.starts_with(fmt::format(R"({{"kind":"{}",)", kind))) return true;
   }
   return head.starts_with(R"({"context":{)") && contains(head, R"("executable":"gpuproof")");

@@ -78,11 +78,15 @@ class Recorder {
   explicit Recorder(const RunOptions& options)
       : options_(options), kernel_log_(options.host_root) {}
 
-  SavedRecord conclude(Record& record) {
+  void judge(Record& record) {
     record.seconds = seconds_since(began_);
     kernel_log_.add_xids(record);
     doctor::collect_interconnect_facts(record, options_.host_root);
     verdict::judge_record(record);
+  }
+
+  SavedRecord conclude(Record& record) {
+    judge(record);
     if (options_.spec && record.unfinished != true)
       verdict::set_acceptance(record, verdict::judge_run(*options_.spec, record));
     if (options_.redacts) record = anonymous(record);
@@ -130,6 +134,13 @@ SavedRecord record_run(Record& record, const RunOptions& options,
   if (record.command == "stress")
     run_stress(record, limits, listener,
                [&](Record so_far) { recorder.save_unfinished(std::move(so_far)); });
+  if (options.work) {
+    options.work(record, [&](Record so_far) {
+      doctor::collect_machine_facts(so_far, options.host_root);
+      recorder.judge(so_far);
+      return so_far.findings;
+    });
+  }
 
   doctor::collect_machine_facts(record, options.host_root);
   if (platform::stop_signal() != 0) {

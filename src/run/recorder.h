@@ -9,6 +9,9 @@
 
 namespace gpuproof::run {
 
+/// What the rules find in a record as it stands.
+using Assess = std::function<std::vector<Finding>(Record)>;
+
 struct RunOptions {
   worker::Limits limits{};
   std::string host_root{};
@@ -18,6 +21,8 @@ struct RunOptions {
   bool runs_frameworks = false;
   std::optional<verdict::Spec> spec{};
   ProgramOptions program{};  ///< for doctor to run first
+  /// Of a command that goes on after its record is saved, and so holds its own state.
+  std::function<void(Record&, const Assess&)> work{};
 };
 
 struct SavedRecord {

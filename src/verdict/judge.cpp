@@ -5,6 +5,7 @@
 #include "doctor/rules/rules.h"
 #include "record/queries.h"
 #include "verdict/evidence.h"
+#include "verdict/network/evidence.h"
 
 namespace gpuproof::verdict {
 
@@ -13,6 +14,7 @@ void judge_record(Record& record) {
   record.findings = doctor::diagnose(record);
   decide_verdicts(record);
   if (record.text) judge_evidence(record);
+  if (record.network) add_network_findings(record);
 }
 
 void decide_verdicts(Record& record) {
