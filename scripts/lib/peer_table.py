@@ -136,6 +136,21 @@ def verify_rows(verify: Json, at_once: list[Json], busy: Json, peers: Peers) -> 
         yield row(f"verify, busy {name}", "times its idle speed", ratio, 0.85)
 
 
+def other_library_rows(warm: Json, bench: Json) -> Rows:
+    """Their checks are advisory, so no exit code tells of them."""
+    names = ("cufft", "curand", "cusparse", "cusolver", "nvrtc")
+
+    def passes(record: Json) -> int | None:
+        checks = [it for device in record.get("devices", [])[:1] for it in device["checks"]]
+        theirs = [it["status"] for it in checks if it["id"].split(".")[0] in names]
+        return theirs.count("pass") if set(theirs) - {"skip"} else None
+
+    yield row("verify, other libraries", "that passed", passes(warm), len(names))
+    yield row("bench, other libraries", "that passed", passes(bench), len(names))
+    seconds = warm["seconds"] if passes(warm) == len(names) else None
+    yield row("verify, warm", "seconds, with every library", seconds, high=4)
+
+
 def stress_rows(stress: Json, driver_only: Json, bench: Json) -> Rows:
     has_cublas = "cublas" in driver_only.get("stack", {}).get("libraries", {})
     bare = {} if has_cublas else driver_only
@@ -173,6 +188,7 @@ def main(folder: Path, scratch: Path) -> None:
     for rows in (
         bench_rows(bench, read(scratch / "compare.json"), peers),
         verify_rows(verify, at_once, read(folder / "verify-busy.json"), peers),
+        other_library_rows(read(scratch / "verify-warm.json"), bench),
         stress_rows(stress, driver_only, bench),
         experimental_rows(scratch),
     ):

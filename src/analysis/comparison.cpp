@@ -202,9 +202,11 @@ class Comparer {
       result_.models.push_back({now->name, next->command});
       shifts_.emplace_back();
     }
-    const std::vector<MetricPair> metrics = pair.metric_pairs(options_.thresholds, left_out_);
-    for (const MetricPair& metric : metrics)
+    std::vector<MetricPair> metrics = pair.metric_pairs(options_.thresholds, left_out_);
+    for (MetricPair& metric : metrics) {
+      metric.is_advisory = is_advisory_result(*now, metric.metric->id);
       shifts_[at->second][metric.metric->id].add(metric, machine_);
+    }
     // The first may prove to be the only one.
     result_.models[at->second].gpus.push_back(
         judge_one(name_of_gpu(*after), metrics, options_.keeps_every_metric || is_new));

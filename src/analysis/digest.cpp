@@ -117,6 +117,7 @@ void Digester::add_measurements(const Record& record, const Device& device, GpuD
   for (const Metric& metric : device.metrics) {
     const MetricClass* limits = class_of(metric);
     if (limits == nullptr || metric.shared == true || metric.experimental == true) continue;
+    if (is_advisory_result(device, metric.id)) continue;
     Measurement& measurement = gpu.measurements.emplace_back(measurement_of(device, metric));
     const std::string hindrance = hindrance_of(device, metric);
     const std::string key =

@@ -139,13 +139,12 @@ void suspect_if(bool is_slower, MetricChange& change) {
   change.reason = "slower in every round";
 }
 
-}  // namespace
-
-bool MetricPair::has_enough_rounds() const {
-  return std::min(before.size(), after.size()) >= kFewestRounds;
+MetricChange spare_if(bool is_advisory, MetricChange change) {
+  if (is_advisory && change.status == Trend::regressed) withhold(change, "slower, but advisory");
+  return change;
 }
 
-MetricChange judge_gpu(const MetricPair& pair, double significance_level) {
+MetricChange judge_speed_of_gpu(const MetricPair& pair, double significance_level) {
   MetricChange change = begin_change(pair);
   if (!change.before || !change.after) return change;
   if (!is_usable(pair)) {
@@ -181,6 +180,16 @@ MetricChange judge_gpu(const MetricPair& pair, double significance_level) {
   return change;
 }
 
+}  // namespace
+
+bool MetricPair::has_enough_rounds() const {
+  return std::min(before.size(), after.size()) >= kFewestRounds;
+}
+
+MetricChange judge_gpu(const MetricPair& pair, double significance_level) {
+  return spare_if(pair.is_advisory, judge_speed_of_gpu(pair, significance_level));
+}
+
 void Shift::add(const MetricPair& pair, std::size_t machine) {
   const Better better = pair.metric->better;
   if (metric_.id.empty()) {
@@ -211,6 +220,10 @@ void Shift::add(const MetricPair& pair, std::size_t machine) {
 }
 
 MetricChange Shift::judge(double significance_level) const {
+  return spare_if(first_.is_advisory, judge_speed(significance_level));
+}
+
+MetricChange Shift::judge_speed(double significance_level) const {
   constexpr std::size_t kHostsThatEvenOut = 5;
   if (differences_.empty()) {
     MetricPair pair = across_methods_.before.empty() ? first_ : across_methods_;

@@ -17,6 +17,7 @@ struct MetricPair {
   bool stack_changed = false;
   /// If the methods differ: the only loss that counts.
   std::optional<double> gross_across_methods{};
+  bool is_advisory = false;  ///< so a loss is shown, and is no regression
 
   bool has_enough_rounds() const;
 };
@@ -33,6 +34,8 @@ class Shift {
   MetricChange judge(double significance_level) const;
 
  private:
+  MetricChange judge_speed(double significance_level) const;
+
   Metric metric_;
   MetricPair first_;
   /// Where no GPU has two results of one method, each GPU's medians stand in for rounds.

@@ -25,6 +25,12 @@ struct MetricClass {
 /// Null for a result that describes a run rather than a speed.
 const MetricClass* class_of(const Metric& metric);
 
+/// Whether it comes from an advisory benchmark, whose slowness fails nothing.
+inline bool is_advisory_result(const Device& device, std::string_view metric_id) {
+  const Check* check = find_by_id(device.checks, metric_id);
+  return check != nullptr && check->advisory == true;
+}
+
 constexpr const char* kMethodChanged = "the method changed";
 
 /// The loss that is gross from a result of one method to a result of another: the class's own, on

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <set>
 
+#include "catalog/other_libraries.h"
 #include "record/metric.h"
 #include "record/names.h"
 #include "record/rails.h"
@@ -59,6 +60,21 @@ void drop_unused_nccl(const Record& base, const Record& next, std::vector<FactCh
   if (base.command != "network" && std::ranges::none_of(base.devices, used_nccl) &&
       std::ranges::none_of(next.devices, used_nccl))
     std::erase_if(changes, [](const FactChange& change) { return change.name == kNccl; });
+}
+
+/// A run that did not look for a library, as no earlier build did, cannot say that it was absent.
+void drop_unsought_libraries(const Record& record, std::vector<FactChange>& changes) {
+  for (const OtherLibrary& library : kOtherLibraries) {
+    const auto has_sought = [&](const Device& device) {
+      return std::ranges::any_of(device.checks, [&](const Check& check) {
+        return check_family(check.id) == library.name;
+      });
+    };
+    if (record.stack.libraries.contains(library.name) ||
+        std::ranges::any_of(record.devices, has_sought))
+      continue;
+    std::erase_if(changes, [&](const FactChange& change) { return change.name == library.title; });
+  }
 }
 
 Readings readings_during(const Device& device, const char* id) {
@@ -118,8 +134,9 @@ Facts software_facts(const Record& record) {
   Facts facts = {{"driver", record.stack.driver_version.value_or("")},
                  {"driver's CUDA", record.stack.driver_cuda_version.value_or("")}};
   for (const auto& [name, library] : record.stack.libraries) {
-    facts.push_back(
-        {titles.contains(name) ? titles.at(name) : name, library.version.value_or(""), true});
+    std::string title = titles.contains(name) ? titles.at(name) : name;
+    if (const OtherLibrary* other = other_library(name)) title = other->title;
+    facts.push_back({title, library.version.value_or(""), true});
   }
   const auto on_or_off = [](std::optional<bool> is_on) {
     return is_on ? (*is_on ? "on" : "off") : "";
@@ -168,6 +185,8 @@ std::vector<FactChange> all_changes(const Record& base, const Device* before, co
     }
   }
   drop_unused_nccl(base, next, changes);
+  drop_unsought_libraries(base, changes);
+  drop_unsought_libraries(next, changes);
   if (before != nullptr && after != nullptr)
     add_load_changes(*before, *after, are_from_other_builds(base, *before, next, *after), changes);
   return changes;

@@ -51,7 +51,7 @@ HistoryEntry::Gpu history_of_device(const Record& record, const Device& device) 
   HistoryEntry::Gpu gpu;
   for (const Metric& metric : device.metrics) {
     const MetricClass* limits = class_of(metric);
-    if (limits == nullptr || !(metric.value > 0)) continue;
+    if (limits == nullptr || !(metric.value > 0) || is_advisory_result(device, metric.id)) continue;
     if (verdict::was_shared(device, metric)) {
       gpu.shared = true;
       continue;

@@ -34,11 +34,17 @@ auto index_metrics() {
        "tcgen05.fp16 tcgen05.bf16 tcgen05.tf32 tcgen05.int8 tcgen05.fp8 tcgen05.nvfp4",
        {Family::tensor, power, Basis::sm_clock, Noise::loaded}},
       {"cublas.fp64 cublas.fp32 cublas.tf32 cublas.fp16 cublas.bf16 cublas.fp8 "
-       "cublas.bf16_sustained",
+       "cublas.int8 cublas.bf16_sustained",
        {Family::cublas, power, Basis::sm_clock, Noise::loaded}},
       {"cudnn.fp32_fwd cudnn.fp32_dgrad cudnn.fp32_wgrad "
        "cudnn.fp16_fwd cudnn.fp16_dgrad cudnn.fp16_wgrad",
        {Family::cudnn, power, Basis::sm_clock, Noise::loaded}},
+
+      // Their spread on a GPU is not known, so they have the wide limits.
+      {"cufft.c2c curand.philox cusparse.csr",
+       {Family::other_library, chip, Basis::memory_clock, Noise::noisy}},
+      {"cusolver.getrf", {Family::other_library, chip, Basis::sm_clock, Noise::noisy}},
+      {"nvrtc.latency", {Family::other_library, host, Basis::none, Noise::driver}},
 
       {"h2d.pinned d2h.pinned duplex.pinned",
        {Family::pinned_copy, host, Basis::host_link, Noise::link}},

@@ -12,6 +12,7 @@ enum class MetricFamily {
   tensor,      ///< our own kernels
   cublas,
   cudnn,
+  other_library,
   pinned_copy,
   pageable_copy,
   peer,     ///< between GPUs

@@ -2,6 +2,7 @@
 
 #include <climits>
 
+#include "run/last_steps.h"
 #include "run/rounds.h"
 #include "run/second_try.h"
 #include "run/steps.h"
@@ -15,7 +16,7 @@ namespace {
 
 using RoundsById = std::map<std::string, Rounds>;
 
-RoundsById run_rounds(GpuRunner& runner, const std::vector<const Step*>& steps) {
+RoundsById run_rounds(GpuRunner& runner, const StepList& steps) {
   const Request& request = runner.supervisor.record.request;
   const int total = *request.rounds * static_cast<int>(steps.size());
   RoundsById rounds;
@@ -33,21 +34,11 @@ RoundsById run_rounds(GpuRunner& runner, const std::vector<const Step*>& steps) 
   return rounds;
 }
 
-void bench_gpu(GpuRunner& runner) {
-  std::vector<const Step*> selected;
-  for (const Step& step : worker::bench_steps()) {
-    if (step.reach == Reach::gpu && is_selected(step, runner.supervisor.record.request))
-      selected.push_back(&step);
-  }
-  const RoundsById rounds = run_rounds(runner, selected);
-
+void run_benchmarks(GpuRunner& runner, const StepList& steps) {
+  const RoundsById rounds = run_rounds(runner, steps);
   Device& device = runner.device;
-  for (const Step& step : worker::bench_steps()) {
-    if (step.reach != Reach::gpu) continue;
-    if (!rounds.contains(step.id)) {
-      device.checks.push_back(unselected_check(step, runner.supervisor.record.request));
-      continue;
-    }
+  for (const Step* chosen : steps) {
+    const Step& step = *chosen;
     Outcome outcome = rounds.at(step.id).combined();
     verdict::note_shared_metrics(outcome.metrics, device);
     verdict::rate(outcome.check, outcome.metrics, device, runner.supervisor.record.host);
@@ -56,13 +47,24 @@ void bench_gpu(GpuRunner& runner) {
       const Check judged = judge_speed(runner, step, outcome).check;
       if (judged.status != Status::pass) outcome.check = judged;
     }
-    device.checks.push_back(outcome.check);
+    *find_by_id(device.checks, step.id) = outcome.check;
     device.metrics.insert(device.metrics.end(), outcome.metrics.begin(), outcome.metrics.end());
     for (const Curve& curve : outcome.curves) {
       (device.curves ? *device.curves : device.curves.emplace()).push_back(curve);
     }
   }
-  consult_reference_checks(worker::bench_steps(), device);
+}
+
+void bench_gpu(GpuRunner& runner) {
+  const Request& request = runner.supervisor.record.request;
+  StepList steps;
+  for (const Step& step : worker::bench_steps()) {
+    if (step.reach != Reach::gpu) continue;
+    runner.device.checks.push_back(unselected_check(step, request));
+    if (is_selected(step, request) && !runs_last(step, runner.supervisor)) steps.push_back(&step);
+  }
+  run_benchmarks(runner, steps);
+  consult_reference_checks(worker::bench_steps(), runner.device);
   run_user_commands(runner);
 }
 
@@ -76,6 +78,7 @@ void run_bench(Record& record, const worker::Limits& limits, const ProgressListe
   supervisor.run_on_each_gpu(bench_gpu, listener);
   run_links(supervisor, worker::bench_steps(), std::min(*record.request.rounds, kMostLinkRounds),
             listener);
+  run_last_steps(supervisor, worker::bench_steps(), run_benchmarks, listener);
   supervisor.finish();
 }
 

@@ -101,7 +101,7 @@ void GpuRunner::attend(const worker::WorkerMessage& message, const HeartbeatList
 void GpuRunner::judge(const worker::WorkerResult& result, bool advisory, Check& check) {
   // These say nothing of the GPU.
   if (result.ending == worker::Ending::stopped || comes_from_host(result.failure())) return;
-  if (result.failure() && !step_runner_.has_started()) {
+  if (result.failure() && !step_runner_.has_started() && !advisory) {
     start_failure_ = result.failure();
     check.detail = "the GPU is accessible, but CUDA does not start on it: " + check.detail;
   }

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <set>
 
+#include "catalog/other_libraries.h"
 #include "catalog/xids.h"
 #include "doctor/rules/gpu_finding.h"
 #include "record/recovery.h"
@@ -25,6 +26,7 @@ bool has_failed(const Device& device) {
   const auto is_own_failure = [](const Check& check) {
     return check.status == Status::fail && !check.also &&
            !contains(Strings{"cublas", "cudnn", "nccl", "peer", "speed"}, check_family(check.id)) &&
+           other_library(check_family(check.id)) == nullptr &&
            check.cause != FailureCause::library_required;
   };
   return (device.health && device.health->lost) ||

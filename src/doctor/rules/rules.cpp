@@ -4,6 +4,7 @@
 
 #include "doctor/python/installer.h"
 #include "doctor/rules/answer_rules.h"
+#include "doctor/rules/other_library_rules.h"
 #include "record/host_limits.h"
 #include "record/queries.h"
 
@@ -121,6 +122,7 @@ Findings diagnose(const Record& whole_record) {
   fold_symptoms(record, findings);
   add_library_findings(record, findings);
   add_unexplained_checks(record, findings);
+  add_other_library_findings(whole_record, findings);
   add_framework_findings(record, findings);
   add_requirement_findings(record, findings);
   add_setting_findings(record, findings);

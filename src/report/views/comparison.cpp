@@ -247,11 +247,14 @@ Strings name_faults(const analysis::Comparison& comparison) {
   Strings failing;
   Strings stopped;
   Strings still_failing;
+  Strings advisory;
   for (const analysis::CheckChange& change : comparison.check_changes) {
     if (change.regressed) add_once(change.after == "fail" ? failing : stopped, change.id);
-    if (!change.regressed && change.after == "fail") add_once(still_failing, change.id);
+    if (!change.regressed && change.after == "fail")
+      add_once(change.before == "fail" ? still_failing : advisory, change.id);
   }
   add(failing, " began to fail");
+  add(advisory, " began to fail, which is advisory");
   add(stopped, " stopped running");
   for (const analysis::HostFinding& found : comparison.old_findings)
     add_once(still_failing, found.finding.id);

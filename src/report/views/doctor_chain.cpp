@@ -2,10 +2,12 @@
 
 #include "binary/fit.h"
 #include "catalog/frameworks.h"
+#include "catalog/other_libraries.h"
 #include "record/names.h"
 #include "record/queries.h"
 #include "record/rails.h"
 #include "report/views/run_sections.h"
+#include "util/collections.h"
 
 namespace gpuproof::report {
 namespace {
@@ -129,6 +131,30 @@ Link checks_link(const Record& record, const std::string& name, const Strings& f
   return {name, passed.empty() ? kNotChecked : kGood, join(skipped, "; ")};
 }
 
+/// No finding hangs on these, so a failure is not called broken.
+std::optional<Link> other_libraries_link(const Record& record) {
+  Grouped<std::string, Strings> titles;  // by what became of them
+  Cell state = kNotChecked;
+  for (const Device& device : record.devices) {
+    for (const Check& check : device.checks) {
+      const OtherLibrary* library = other_library(check_family(check.id));
+      if (library == nullptr || check.skip_reason == SkipReason::excluded) continue;
+      const bool has_failed = check.status == Status::fail || check.status == Status::error;
+      if (has_failed) state = is_advisory(check) ? Cell{"advisory", Tone::warning} : kBroken;
+      if (check.status == Status::pass && state == kNotChecked) state = kGood;
+      add_once(titles[has_failed                                        ? "failed"
+                      : check.skip_reason == SkipReason::library_absent ? "not found"
+                      : check.status == Status::skip                    ? "could not run here"
+                                                                        : "gave right answers"],
+               library->title);
+    }
+  }
+  Strings parts;
+  for (const auto& [outcome, names] : titles) parts.push_back(join_as_prose(names) + " " + outcome);
+  if (parts.empty() || !has_context(record)) return std::nullopt;
+  return Link{"other libraries", state, join(parts, "; ")};
+}
+
 Link toolkits_link(const Record& record) {
   if (!record.facts || !record.facts->toolkits) return {"toolkits", kNotChecked, ""};
   Strings names;
@@ -235,6 +261,7 @@ std::vector<Link> chain_of(const Record& record) {
       nodes_link(record),    driver_link(record),
       start_link(record),    checks_link(record, "kernel launch", {"kernel"}),
       toolkits_link(record), checks_link(record, "libraries", {"runtime", "cublas", "cudnn"})};
+  if (const auto others = other_libraries_link(record)) links.push_back(*others);
   if (is_windows(record.host)) {
     links[1] = display_driver_link(record);
     links.erase(links.begin() + 2);  // Windows has no device nodes

@@ -31,7 +31,7 @@ void add_check_rows(const Record& record, Table& table) {
   Grouped<std::string, Strings> families;
   for (const Device& device : record.devices) {
     for (const Check& check : device.checks) {
-      if (check.skip_reason != SkipReason::excluded)
+      if (check.skip_reason != SkipReason::excluded && !is_absent_and_optional(check))
         add_once(families[check_family(check.id)], check.id);
     }
   }

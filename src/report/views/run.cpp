@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "analysis/stack_facts.h"
+#include "catalog/other_libraries.h"
 #include "report/views/acceptance.h"
 #include "report/views/evidence.h"
 #include "report/views/hashes.h"
@@ -19,10 +20,10 @@ std::string describe_stack(const Stack& stack) {
         "driver" + (stack.driver_version ? " " + *stack.driver_version : "") +
         (stack.driver_cuda_version ? " (CUDA " + *stack.driver_cuda_version + ")" : ""));
   }
-  for (const auto& [name, title] : {std::pair("cudart", "cudart"),
-                                    {"cublas", "cuBLAS"},
-                                    {"cudnn", "cuDNN"},
-                                    {"nccl", "NCCL"}}) {
+  std::vector<std::pair<const char*, const char*>> titles = {
+      {"cudart", "cudart"}, {"cublas", "cuBLAS"}, {"cudnn", "cuDNN"}, {"nccl", "NCCL"}};
+  for (const OtherLibrary& other : kOtherLibraries) titles.emplace_back(other.name, other.title);
+  for (const auto& [name, title] : titles) {
     const auto library = stack.libraries.find(name);
     if (library == stack.libraries.end()) continue;
     parts.push_back(fmt::format("{} {}", title, library->second.version.value_or("")));
@@ -123,7 +124,9 @@ void add_check_notices(const Record& record, std::vector<Notice>& notices) {
   for (const Status status : {Status::fail, Status::error, Status::warn, Status::skip}) {
     for (const Device& device : record.devices) {
       for (const Check& check : device.checks) {
-        if (check.status != status || check.skip_reason == SkipReason::excluded) continue;
+        if (check.status != status || check.skip_reason == SkipReason::excluded ||
+            is_absent_and_optional(check))
+          continue;
         Story& story = stories[{status_cell(&check), check.detail}];
         if (story.devices.empty() || story.devices.back() != &device)
           story.devices.push_back(&device);
@@ -137,6 +140,19 @@ void add_check_notices(const Record& record, std::vector<Notice>& notices) {
         {outcome.first.tone, outcome.first.text + " ",
          fmt::format("{}, {}: {}", device_labels(story.devices), ids, outcome.second)});
   }
+}
+
+void add_absent_libraries(const Record& record, std::vector<Notice>& notices) {
+  Strings titles;
+  for (const Device& device : record.devices) {
+    for (const Check& check : device.checks) {
+      const OtherLibrary* library = other_library(check_family(check.id));
+      if (library != nullptr && is_absent_and_optional(check)) add_once(titles, library->title);
+    }
+  }
+  if (!titles.empty())
+    notices.push_back(
+        {Tone::faint, "skip ", "not found, and not required: " + join_as_prose(titles)});
 }
 
 /// The low metrics that no warning already explains.
@@ -161,7 +177,10 @@ Section notes_of_run(const Record& record, bool in_full) {
   Section section{.title = "Notes", .hides_title = true, .is_alert = true};
   if (!record.devices.empty())
     section.notices.push_back({Tone::faint, "Health", describe_health_coverage(record)});
-  if (in_full || record.command != "doctor") add_check_notices(record, section.notices);
+  if (in_full || record.command != "doctor") {
+    add_check_notices(record, section.notices);
+    add_absent_libraries(record, section.notices);
+  }
   if (in_full || record.command == "bench") {
     for (const Device& device : record.devices) add_low_notices(device, section.notices);
   }

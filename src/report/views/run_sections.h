@@ -12,6 +12,11 @@ struct MetricRow {
   std::vector<const Metric*> metrics{};  ///< null where a GPU lacks it
 };
 
+/// A library that is neither installed nor required. All such checks share one line of the notes.
+inline bool is_absent_and_optional(const Check& check) {
+  return check.advisory == true && check.skip_reason == SkipReason::library_absent;
+}
+
 std::vector<MetricRow> metric_rows(const Record& record);
 /// The value in the tone of its rating, marked if the GPU was shared. A dash for null.
 Cell metric_cell(const Metric* metric, double factor = 1);

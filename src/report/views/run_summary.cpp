@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "catalog/frameworks.h"
+#include "catalog/other_libraries.h"
 #include "record/metric.h"
 #include "record/queries.h"
 #include "report/views/acceptance.h"
@@ -113,7 +114,8 @@ std::string area_of(const std::string& id) {
   for (const auto& [family, area] : kAreas) {
     if (check_family(id) == family) return area;
   }
-  return check_family(id);
+  const OtherLibrary* library = other_library(check_family(id));
+  return library != nullptr ? library->title : check_family(id);
 }
 
 /// Whole areas by name, and single checks by id where the rest of their area passed.
@@ -125,6 +127,7 @@ void sort_areas(const std::vector<const Device*>& devices, Strings& proved, Stri
           check.skip_reason == SkipReason::not_applicable)
         continue;
       if (is_advisory(check) && check.skip_reason == SkipReason::excluded) continue;
+      if (is_absent_and_optional(check)) continue;
       auto& [passed, not_passed] = passed_and_not[area_of(check.id)];
       add_once(check.status == Status::pass ? passed : not_passed, check.id);
     }
@@ -242,7 +245,9 @@ std::string summarise_diagnosis(const Record& record) {
       (framework.runs.empty() ? unrun : proved).push_back(framework_title(framework.name));
     }
   }
-  std::string text = "Nothing wrong was found.";
+  Strings advisory;
+  add_advisory_failures(record, advisory);
+  std::string text = advisory.empty() ? "Nothing wrong was found." : "CUDA works. " + advisory[0];
   if (!proved.empty()) text += fmt::format(" Proved on the GPU: {}.", join_as_prose(proved));
   if (!unrun.empty()) {
     text += fmt::format(" Judged from the files only: {}{}.", join_as_prose(unrun),
