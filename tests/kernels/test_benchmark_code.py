@@ -179,7 +179,8 @@ TENSOR_LOOPS = [
 def test_mma_loops_are_tensor_instructions_from_registers(arch, family, kernel, pattern, number):
     loop = working_loop(family, kernel, arch, pattern)
     assert (count(loop, pattern), count(loop, "LD[GSL]")) == (number, 0)
-    assert number / len(loop) >= 0.9
+    # A DMMA takes 16 clocks, which leaves more room for other instructions.
+    assert number / len(loop) >= (0.85 if kernel == "mma_fp64" else 0.9)
     # So 16 warps fit on an SM. Hopper's FP64 would spill, and its 8 warps have 64 chains.
     if (arch, kernel) != ("sm_90", "mma_fp64"):
         assert resources_of(family)[arch, kernel]["REG"] <= 128

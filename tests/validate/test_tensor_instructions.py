@@ -26,7 +26,8 @@ def gpu_for(check, **changes):
 
 def bench_all_formats(bench, check, **changes):
     only = ",".join(["atomic.same", *INSTRUCTIONS[check][1]])
-    return bench("--quick", "--experimental", "--only", only, **changes)
+    gpu = gpu_for(check, sm_count=1, sm_ids=[4])
+    return bench("--quick", "--experimental", "--only", only, gpus=[gpu], **changes)
 
 
 def test_they_are_listed_as_experimental_and_run_only_when_asked(gpuproof, verify, bench):
@@ -35,7 +36,7 @@ def test_they_are_listed_as_experimental_and_run_only_when_asked(gpuproof, verif
     assert marked >= {*TENSOR_CHECKS, *TENSOR_BENCHMARKS}
     faults = [fault(kernel, "abort") for kernel in ("mma_fp64", "mma_sparse_fp16", "wgmma_bf16")]
     for run, name in [
-        (verify("--only", "sm.*mma*,sm.tensor", faults=faults), "sm.mma_fp64"),
+        (verify("--only", "sm.*", faults=faults), "sm.mma_fp64"),
         (bench("--quick", "--only", "*mma.bf16", faults=faults), "wgmma.bf16"),
     ]:
         assert (run.code, run.unpassed(), run.check(name)["skip_reason"]) == (0, {}, "excluded")
@@ -66,7 +67,7 @@ def test_each_architecture_proves_what_it_has(verify):
 def test_a_gpu_with_the_instruction_and_no_image_is_a_limit_of_the_build(verify):
     lacking = [("10.7", "sm.tcgen05"), ("11.0", "sm.tcgen05"), ("12.5", "sm.mma_scaled")]
     gpus = [{"capability": capability} for capability, _ in lacking]
-    run = verify("--experimental", "--only", "memory,sm.tcgen05,sm.mma_scaled", gpus=gpus)
+    run = verify("--experimental", "--only", "memory.alloc,sm.tcgen05,sm.mma_scaled", gpus=gpus)
     assert run.code == 0
     for gpu, (capability, name) in enumerate(lacking):
         assert run.unpassed(gpu)[name] == "build-limit"
@@ -75,7 +76,7 @@ def test_a_gpu_with_the_instruction_and_no_image_is_a_limit_of_the_build(verify)
 
 @every_instruction
 def test_a_faulty_sm_is_named_and_the_gpu_still_passes(verify, check):
-    flags = ["--experimental", "--strict", "--only", f"memory,{check}"]
+    flags = ["--experimental", "--strict", "--only", f"memory.alloc,{check}"]
     run = verify(*flags, gpus=[gpu_for(check)], faults=[BAD_SM])
     assert (run.code, run.findings, run.unpassed()) == (0, [], {check: "fail"})
     assert (run.check(check)["advisory"], run.check(check)["sms"]["faulty"]) == (True, [4])
@@ -100,9 +101,9 @@ def test_the_last_format_is_checked_too(verify):
 @every_instruction
 def test_each_rate_reads_as_the_simulated_one_and_as_its_peak(bench, check):
     capability, rates = INSTRUCTIONS[check]
-    run = bench_all_formats(bench, check, gpus=[gpu_for(check)])
+    run = bench_all_formats(bench, check)
     assert (run.code, run.unpassed()) == (0, {})
-    fp16 = 2 * FP16_RATES[capability] * 2 * gpu_for(check)["sm_clock_khz"] / 1e9
+    fp16 = 2 * FP16_RATES[capability] * gpu_for(check)["sm_clock_khz"] / 1e9
     for name, rate in rates.items():
         metric = run.metrics()[name]
         assert (metric["value"], metric["peak"]) == pytest.approx([rate * fp16] * 2, rel=2e-4)
@@ -110,7 +111,7 @@ def test_each_rate_reads_as_the_simulated_one_and_as_its_peak(bench, check):
 
 @every_instruction
 def test_a_wrong_answer_leaves_no_result(bench, check):
-    run = bench_all_formats(bench, check, gpus=[gpu_for(check)], faults=[BAD_SM])
+    run = bench_all_formats(bench, check, faults=[BAD_SM])
     assert (run.code, run.unpassed()) == (0, dict.fromkeys(INSTRUCTIONS[check][1], "fail"))
     assert set(run.metrics()) == {"atomic.same"}
 
@@ -126,7 +127,7 @@ def test_a_loop_that_leaves_out_one_iteration(verify):
 
 def test_tcgen05_gives_up_on_products_that_never_finish(verify):
     lost = fault("tcgen05.commit", "do-nothing", sm=4, after=1)
-    run = verify("--experimental", "--only", "memory,sm.tcgen05", gpus=[B200], faults=[lost])
+    run = verify("--experimental", "--only", "memory.alloc,sm.tcgen05", gpus=[B200], faults=[lost])
     assert (run.code, run.unpassed()) == (0, {"sm.tcgen05": "fail"})
     assert "did not finish within 100 ms in 2 of 8 blocks" in run.check("sm.tcgen05")["detail"]
 
