@@ -1,6 +1,7 @@
 // Whether a function that is declared by hand is called as NVIDIA's own is.
 #pragma once
 
+#include <array>
 #include <type_traits>
 
 #include "cuda/api.h"
@@ -17,9 +18,13 @@ template <class T>
 struct Passed<T*> {
   using Type = typename Passed<std::remove_const_t<T>>::Type*;
 };
+/// A struct that is passed by value comes to its bytes.
+template <class T>
+using PassedArgument =
+    std::conditional_t<std::is_class_v<T>, std::array<char, sizeof(T)>, typename Passed<T>::Type>;
 template <class Result, class... Arguments>
 struct Passed<Result (*)(Arguments...)> {
-  using Type = typename Passed<Result>::Type (*)(typename Passed<Arguments>::Type...);
+  using Type = typename Passed<Result>::Type (*)(PassedArgument<Arguments>...);
 };
 template <class Pointer>
 struct Passed<Call<Pointer>> : Passed<Pointer> {};
