@@ -1,8 +1,10 @@
 // Matrices of small whole numbers, whose product is exact on any tensor core, and checksums of that
-// product which the host can predict without multiplying the matrices.
+// product which the host can predict without multiplying the matrices. Then matrices that sweep a
+// format, and digests of their product which only a repeat can predict.
 #pragma once
 
 #include "kernels/pattern.h"
+#include "kernels/swept_numbers.h"
 
 namespace gpuproof {
 namespace kernels {
@@ -37,6 +39,30 @@ struct ChecksumArguments {
   u32 seed;
 };
 GPUPROOF_KERNEL(checksums, sum_columns, ChecksumArguments);
+
+/// One thread for each Quad of a square matrix, whose lines run along k.
+struct SweptArguments {
+  Quad* data;
+  u32 lines;
+  Sweep sweep;
+  Side side;
+};
+GPUPROOF_KERNEL(checksums, fill_swept_numbers, SweptArguments);
+
+/// What a column's Quad adds to its digest. One wrong word always changes that.
+GPUPROOF_SHARED_FUNCTION u32 digest_of(Quad quad, u32 index) {
+  const u32 key = 4 * index * kPatternStep;
+  return scramble(quad.x + key) + scramble(quad.y + key + kPatternStep) +
+         scramble(quad.z + key + 2 * kPatternStep) + scramble(quad.w + key + 3 * kPatternStep);
+}
+
+/// One warp for each column, of any format.
+struct DigestArguments {
+  const Quad* columns;
+  u32* digests;
+  u32 quads_per_column;
+};
+GPUPROOF_KERNEL(checksums, digest_columns, DigestArguments);
 
 }  // namespace kernels
 }  // namespace gpuproof

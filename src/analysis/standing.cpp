@@ -18,7 +18,7 @@ bool repeats_run(const Digest& run, const Digest& old) {
   const auto is_run_again = [&](const UserCommand& it) { return has_command(now, it.id); };
   return run.command == old.command && !run.cut_short &&
          (!then.also || std::ranges::all_of(*then.also, is_run_again)) &&
-         run.effort >= old.effort &&
+         run.effort >= old.effort && (!now.replay || now.replay == then.replay) &&
          (now.only.empty() || (!then.only.empty() && is_subset(then.only, now.only))) &&
          is_subset(now.skip, then.skip) && is_subset(then.require, now.require) &&
          (run.ran_frameworks || !old.ran_frameworks) && (run.has_spec || !old.has_spec);
@@ -42,7 +42,9 @@ bool retests(const Digest& run, const GpuDigest& gpu, const Digest& old, const C
   // Free memory is never quite the same twice.
   constexpr double kSameMemory = 0.9;
   const PassedCheck* pass = gpu.passed(check.id);
-  if (pass == nullptr) return false;
+  // One input that is right says little of all the others.
+  if (pass == nullptr || (run.request.replay && run.request.replay != old.request.replay))
+    return false;
   const bool was_for_speed = !check.cause || check.cause == FailureCause::too_slow;
   if (pass->warned && (was_for_speed || check.status == Status::warn)) return false;
   if (check.memory && static_cast<double>(gpu.tested_bytes) <

@@ -5,7 +5,10 @@
 #include "cli/output.h"
 #include "cli/recording.h"
 #include "record/metric.h"
+#include "record/queries.h"
+#include "step/load_input.h"
 #include "util/usage_error.h"
+#include "worker/registry.h"
 
 namespace gpuproof::cli {
 namespace {
@@ -62,8 +65,37 @@ void read_memory(const Arguments& arguments, Request& request) {
                   *text));
 }
 
+void read_replay(const Arguments& arguments, Request& request) {
+  const auto text = arguments.text("--replay");
+  if (!text) return;
+  const auto input = LoadInput::parse(trim(*text));
+  if (!input) {
+    throw UsageError(
+        fmt::format("--replay takes the input of a wrong answer as its record gives it, such as "
+                    "compute.fp32:swept:09c4e1f7:3120, not '{}'.",
+                    *text));
+  }
+  Strings loads;
+  for (const Step& step : worker::stress_steps()) {
+    // A wrong word in memory depends on its place and not on an input, and gets a second read.
+    if (step.id != kContextCheck && step.id != "memory.patterns") loads.push_back(step.id);
+  }
+  if (!contains(loads, input->load)) {
+    throw UsageError(fmt::format("--replay takes an input of {}, not of '{}'.{}",
+                                 join_as_prose(loads), input->load,
+                                 suggestion(input->load, loads)));
+  }
+  for (const char* flag : {"--only", "--skip", "--spec", "--baseline"}) {
+    if (arguments.has(flag))
+      throw UsageError(fmt::format("--replay runs one input, and does not go with {}.", flag));
+  }
+  request.replay = input->text();
+  request.only = {input->load};
+}
+
 int stress_main(const Arguments& arguments) {
   Request request = read_request(arguments);
+  read_replay(arguments, request);
   const std::optional<verdict::Spec> spec = read_spec(arguments);
   request.duration_seconds =
       read_duration(arguments, spec ? spec->line("node.stress_duration") : nullptr);
@@ -78,7 +110,9 @@ Command stress_command() {
       {{"--duration", "TIME",
         "From 10s to days, such as 90s, 30m or 2d (default: the spec's, or 2m)"},
        {"--memory", "SIZE",
-        "How much to test: a share of what is free, or such as 20G (default 95%)"}});
+        "How much to test: a share of what is free, or such as 20G (default 95%)"},
+       {"--replay", "INPUT",
+        "Run only the input of an earlier wrong answer, again and again; its record names it"}});
   return {.name = "stress",
           .summary = "Load every GPU for minutes or days, and check every result",
           .flags = flags,

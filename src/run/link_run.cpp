@@ -39,7 +39,7 @@ std::optional<Check> find_obstacle(const Supervisor& supervisor, const Device& d
 /// library's own.
 bool has_failed_within(Reach reach, const Device& device) {
   return std::ranges::any_of(device.checks, [&](const Check& check) {
-    if (check.status != Status::fail) return false;
+    if (check.status != Status::fail || check.id == verdict::kSustainedSpeedCheck) return false;
     const Step& step = worker::step_named(check.id);
     return step.reach <= reach && step.library.empty();
   });
@@ -72,8 +72,13 @@ std::optional<FailedStep> start_failure_of(const worker::WorkerResult& result) {
 
 class LinkRun {
  public:
-  LinkRun(Supervisor& supervisor, const Group& gpus, const ProgressListener& listener)
-      : supervisor_(supervisor), gpus_(gpus), runner_(supervisor), listener_(listener) {
+  LinkRun(Supervisor& supervisor, const Group& gpus, const ProgressListener& listener,
+          TimeSlice time_slice)
+      : supervisor_(supervisor),
+        gpus_(gpus),
+        runner_(supervisor),
+        listener_(listener),
+        time_slice_(std::move(time_slice)) {
     // Both directions of a pair come together, so that a worker which sees only the two does for
     // both.
     for (std::size_t first = 0; first < gpus.size(); ++first) {
@@ -95,7 +100,10 @@ class LinkRun {
       for (const Step* step : steps) {
         Rounds& so_far = pair.rounds[step->id];
         if (!so_far.wants_more()) continue;
-        const Outcome outcome = run(*step, pair.gpus);
+        Outcome outcome = run(*step, pair.gpus);
+        // A load's time starts anew at each heartbeat.
+        if (outcome.check.status == Status::pass)
+          outcome.check.seconds = std::max(outcome.check.seconds, time_slice_.seconds);
         if (outcome.peer_access) pair.peer_access = outcome.peer_access;
         so_far.add(outcome);
       }
@@ -284,12 +292,12 @@ class LinkRun {
     Group visible = gpus_;
     std::erase_if(visible, [&](const Device* device) { return dead_.contains(device); });
     if (step.reach == Reach::pair && !keeps_pairs_apart_ && visible.size() > gpus.size()) {
-      worker::WorkerResult result = runner_.run(step, gpus, visible, Effort::brief);
+      worker::WorkerResult result = runner_.run(step, gpus, visible, Effort::brief, time_slice_);
       if (result.message.outcome.check.phase != Phase::starting_cuda) return result;
       keeps_pairs_apart_ = true;
       joint_failure_ = start_failure_of(result);
     }
-    return runner_.run(step, gpus, gpus, Effort::brief);
+    return runner_.run(step, gpus, gpus, Effort::brief, time_slice_);
   }
 
   void note(const Device* own, const Device* partner, bool broke_down) {
@@ -338,6 +346,7 @@ class LinkRun {
   Group gpus_;
   StepRunner runner_;
   const ProgressListener& listener_;
+  TimeSlice time_slice_;  // of a load, on each link
   std::vector<Pair> pairs_;
   bool keeps_pairs_apart_ = false;
   std::map<const Device*, std::set<const Device*>> breakdowns_;
@@ -354,7 +363,7 @@ class LinkRun {
 }  // namespace
 
 void run_links(Supervisor& supervisor, const std::vector<Step>& steps, int rounds,
-               const ProgressListener& listener) {
+               const ProgressListener& listener, const TimeSlice& time_slice) {
   Record& record = supervisor.record;
   if (record.devices.size() < 2) return;
   Group able;
@@ -383,7 +392,7 @@ void run_links(Supervisor& supervisor, const std::vector<Step>& steps, int round
       device->checks.emplace_back(obstacle).id = step.id;
   }
   if (able.size() < 2) return;
-  LinkRun run(supervisor, able, listener);
+  LinkRun run(supervisor, able, listener, time_slice);
   if (!for_pairs.empty()) run.run_pairs(for_pairs, rounds);
   for (const Step* step : for_all) run.run_on_all(*step, rounds);
   run.finish();

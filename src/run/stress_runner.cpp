@@ -7,6 +7,7 @@
 
 #include "record/metric.h"
 #include "record/queries.h"
+#include "record/replay.h"
 #include "run/second_try.h"
 #include "run/steps.h"
 #include "validate/stress/loads.h"
@@ -33,11 +34,11 @@ std::vector<verdict::LoadSpeed> speeds_of(const std::list<LoadHistory>& loads,
   return speeds;
 }
 
+}  // namespace
+
 Check unfinished_check(const std::string& id) {
   return skipped_check(id, SkipReason::interrupted, "the run had not ended when this was saved");
 }
-
-}  // namespace
 
 StressRunner::StressRunner(GpuRunner& runner)
     : runner_(runner),
@@ -46,7 +47,7 @@ StressRunner::StressRunner(GpuRunner& runner)
       duration_(request_.duration_seconds.value()),
       timeline_(duration_) {
   for (const Step& step : std::span(worker::stress_steps()).subspan(1)) {
-    if (is_selected(step, request_)) loads_.emplace_back(step);
+    if (step.reach == Reach::gpu && is_selected(step, request_)) loads_.emplace_back(step);
   }
 }
 
@@ -103,7 +104,8 @@ void StressRunner::run_cycle(std::uint32_t cycle, double seconds) {
                            .cycle = cycle,
                            .memory_share = request_.memory_share,
                            .memory_bytes = request_.memory_bytes,
-                           .resident_bytes = resident_bytes()});
+                           .resident_bytes = resident_bytes(),
+                           .replay = request_.replay.value_or("")});
   }
 }
 
@@ -150,6 +152,11 @@ void StressRunner::run_time_slice(LoadHistory& load, TimeSlice time_slice) {
 
 void StressRunner::add_outcome(LoadHistory& load, Outcome outcome) {
   const bool has_failed = outcome.check.status == Status::fail;
+  // One input, of a size that suited another moment, gives no speed to judge.
+  if (request_.replay) outcome.metrics.clear();
+  if (request_.replay && outcome.check.status == Status::pass)
+    outcome.check.detail = "on the replayed input alone: " + outcome.check.detail;
+  explain_replay(runner_.supervisor.record, {&device_}, outcome.check);
   if (has_failed) {
     outcome.check.detail +=
         fmt::format(" (after {:.0f} s{})", elapsed_,
@@ -204,6 +211,7 @@ void StressRunner::write_up(bool has_ended) {
   device_.metrics.clear();
   auto load = loads_.begin();
   for (const Step& step : std::span(worker::stress_steps()).subspan(1)) {
+    if (step.reach != Reach::gpu) continue;
     if (load == loads_.end() || &load->step != &step) {
       device_.checks.push_back(excluded_check(step.id));
       continue;
@@ -219,7 +227,7 @@ void StressRunner::write_up(bool has_ended) {
 
     ++load;
   }
-  add_power();
+  if (!request_.replay) add_power();
   consult_reference_checks(worker::stress_steps(), device_);
   const Step speed{verdict::kSustainedSpeedCheck};
   // It costs no time, so only --skip leaves it out.

@@ -9,6 +9,9 @@
 
 namespace gpuproof::run {
 
+/// Stands for a load in a record that is saved while the run lasts.
+Check unfinished_check(const std::string& id);
+
 /// Takes one GPU through a stress run, in cycles in which each load has a time slice. There are at
 /// least two, so that each load meets the GPU early and late. A load that has failed gives its time
 /// to the others.

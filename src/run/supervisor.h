@@ -75,7 +75,7 @@ class Supervisor {
 /// Runs those of `steps` that take several GPUs, once each GPU has run its own. Fills in the
 /// record's links, and gives each GPU a check for each step. With one GPU it does nothing.
 void run_links(Supervisor& supervisor, const std::vector<Step>& steps, int rounds,
-               const ProgressListener& listener);
+               const ProgressListener& listener, const TimeSlice& time_slice = {});
 
 /// For a run without links: notes if CUDA does not start in a process that sees all the GPUs.
 void try_gpus_together(Supervisor& supervisor);

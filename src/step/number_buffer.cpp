@@ -1,25 +1,12 @@
 #include "step/number_buffer.h"
 
-#include <bit>
 #include <cmath>
 #include <cstring>
 
 #include "step/reals.h"
+#include "step/swept_sum.h"
 
 namespace gpuproof {
-namespace {
-
-/// For finite codes. A subnormal one reads as zero, which any tolerance here covers.
-double decode(kernels::Format format, u64 code) {
-  const u64 exponent = code >> format.fraction_bits & ((1U << format.exponent_bits) - 1);
-  if (exponent == 0) return 0;
-  const u64 sign = code >> (format.exponent_bits + format.fraction_bits) & 1;
-  const u64 fraction = code << (64 - format.fraction_bits) >> 12;
-  return std::bit_cast<double>(
-      sign << 63 | (exponent + 1024 - (1U << (format.exponent_bits - 1))) << 52 | fraction);
-}
-
-}  // namespace
 
 void expect_written(Gpu& gpu, const std::string& what, CUdeviceptr address, std::size_t bytes,
                     u32 poison, u64 look_alikes) {
@@ -49,7 +36,7 @@ void NumberBuffer::fill_with_random_numbers() const {
 }
 
 double NumberBuffer::random_number(std::size_t index) const {
-  return decode(format_, kernels::number_code(format_, seed_, index));
+  return value_of(format_, kernels::number_code(format_, seed_, index));
 }
 
 double NumberBuffer::download_number(std::size_t index) const {
@@ -57,7 +44,7 @@ double NumberBuffer::download_number(std::size_t index) const {
   const Quad quad = download(byte / sizeof(Quad), 1).front();
   u64 code = 0;
   std::memcpy(&code, reinterpret_cast<const char*>(&quad) + byte % sizeof(Quad), format_.bytes);
-  return decode(format_, code);
+  return value_of(format_, code);
 }
 
 void NumberBuffer::expect(const std::string& what, double share,

@@ -4,43 +4,36 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <span>
 
 #include "step/reals.h"
+#include "step/swept_sum.h"
 #include "step/tensor_problem.h"
 
 namespace gpuproof {
 namespace {
 
-/// The rows of A, or the columns of B: any sign and significand, and sizes from 1/16 to 1.
+/// The rows of A, or the columns of B, with any sign and significand.
 struct FullWidthOperand {
   kernels::Format format;
   u32 depth;
   std::vector<u32> codes;
   std::vector<double> values;
 
-  FullWidthOperand(const TensorElement& element, u32 lines, u32 seed)
-      : format(element.format),
-        depth(kernels::kDepthWords * element.per_word()),
-        codes(std::size_t{lines} * depth),
-        values(codes.size()) {
-    // TF32 is stored as FP32, whose last 13 bits it leaves unused.
-    const u32 used = element.operation == Operation::tensor_tf32 ? ~0x1fffU : ~0U;
-    for (u32 i = 0; i < codes.size(); ++i)
-      set(i, static_cast<u32>(kernels::number_code(format, seed, i)) & used);
+  /// `code_at` takes the line and k.
+  template <class Codes>
+  FullWidthOperand(const TensorElement& element, u32 lines, Codes code_at)
+      : format(element.format), depth(kernels::kDepthWords * element.per_word()) {
+    const u32 used = ~0U << sweep_of(element.operation, format, 0).unused_bits;
+    for (u32 i = 0; i < lines * depth; ++i) {
+      codes.push_back(static_cast<u32>(code_at(i / depth, i % depth)) & used);
+      values.push_back(value_of(format, codes.back()));
+    }
   }
 
   u32 sign_bit() const { return 1U << (format.exponent_bits + format.fraction_bits); }
-  u32 code_of_one() const {
-    return ((1U << (format.exponent_bits - 1)) - 1) << format.fraction_bits;
-  }
-
-  /// `code` is zero or a normal number's.
-  void set(u32 index, u32 code) {
-    const u32 shift = 23 - format.fraction_bits;
-    const float size = std::bit_cast<float>(std::bit_cast<u32>(1.0F) +
-                                            (((code & ~sign_bit()) - code_of_one()) << shift));
-    codes[index] = code;
-    values[index] = code == 0 ? 0 : (code & sign_bit()) != 0 ? -size : size;
+  std::span<const double> line(u32 index) const {
+    return std::span(values).subspan(std::size_t{index} * depth, depth);
   }
 
   void append_to(std::vector<u32>& words, bool negated) const {
@@ -67,26 +60,26 @@ struct ExpectedEvidence {
 
 ExpectedEvidence expect_evidence(const TensorKind& kind, const FullWidthOperand& a,
                                  const FullWidthOperand& b, u32 thread, u32 iterations) {
-  // With room to spare: sums keep about 22 bits of each term, and 13 for FP8.
-  const double roundoff = kind.element.operation == Operation::tensor_fp8 ? 0x1p-10 : 0x1p-18;
-  const double per_product = (a.depth + 1) * roundoff;
+  const Operation operation = kind.element.operation;
   ExpectedEvidence expected;
   double magnitude = 0;
+  double underflow = 0;
   for (u32 index = 0; index < 4 * kind.shape.tiles; ++index) {
-    const double* row = &a.values[TensorShape::row_of(thread, index) * a.depth];
-    const double* column = &b.values[TensorShape::column_of(thread, index) * a.depth];
-    DotProduct sum;
-    for (u32 k = 0; k < a.depth; ++k) sum.add(row[k], column[k]);
-    if (index == 0 && TensorShape::column_of(thread, index) == 0)
+    const u32 column = TensorShape::column_of(thread, index);
+    const SweptSum sum =
+        swept_sum(operation, a.format, a.line(TensorShape::row_of(thread, index)), b.line(column));
+    if (index == 0 && column == 0)
       expected.over_iterations = iterations * std::bit_cast<u32>(static_cast<float>(sum.value));
-    if (index == kernels::kSampledElement)
-      expected.first_product = {sum.value, per_product * sum.magnitude};
+    if (index == kernels::kSampledElement) expected.first_product = {sum.value, sum.tolerance};
     expected.largest.middle = std::max(expected.largest.middle, std::abs(sum.value));
     magnitude = std::max(magnitude, sum.magnitude);
+    underflow = std::max(underflow, sum.underflow);
   }
   // Errors compound, but no sum outgrows its terms, so the bound is finite however long the launch.
+  const double per_product = (a.depth + 1) * roundoff_of(operation);
   const double products = 1 + 2.0 * kind.shape.pairs_per_iteration * iterations;
-  expected.largest.radius = magnitude * std::min(std::expm1(products * per_product), 2 * products);
+  expected.largest.radius =
+      magnitude * std::min(std::expm1(products * per_product), 2 * products) + products * underflow;
   return expected;
 }
 
@@ -108,23 +101,22 @@ std::optional<std::string> find_violation(const ExpectedEvidence& expected,
                      *expected.over_iterations, evidence.over_iterations);
 }
 
-}  // namespace
+/// A unit vector as B's first column makes D's exact at any precision, so it counts the iterations.
+u64 unit_vector_code(kernels::Format format, bool is_one) {
+  return is_one ? ((1U << (format.exponent_bits - 1)) - 1) << format.fraction_bits : 0;
+}
 
-KnownAnswer TensorKind::make_full_width_problem(u32 seed, u32 iterations) const {
-  const FullWidthOperand a(element, shape.rows(), seed);
-  FullWidthOperand b(element, shape.columns(), scramble(~seed));
-  // A unit vector makes D's first column exact at any precision, so it counts the iterations.
-  for (u32 k = 0; k < b.depth; ++k) b.set(k, k == 0 ? b.code_of_one() : 0);
-
+KnownAnswer problem_of(const TensorKind& kind, const FullWidthOperand& a, const FullWidthOperand& b,
+                       u32 iterations) {
   KnownAnswer known;
   a.append_to(known.input, false);
   a.append_to(known.input, true);
   b.append_to(known.input, false);
-  std::vector<ExpectedEvidence> group(shape.group_threads);
+  std::vector<ExpectedEvidence> group(kind.shape.group_threads);
   for (u32 thread = 0; thread < group.size(); ++thread)
-    group[thread] = expect_evidence(*this, a, b, thread, iterations);
+    group[thread] = expect_evidence(kind, a, b, thread, iterations);
 
-  known.find_violation = [group = std::move(group), name = instruction()](
+  known.find_violation = [group = std::move(group), name = kind.instruction()](
                              std::span<const u32> answer) -> std::optional<std::string> {
     std::vector<kernels::TensorEvidence> threads(answer.size_bytes() /
                                                  sizeof(kernels::TensorEvidence));
@@ -136,6 +128,37 @@ KnownAnswer TensorKind::make_full_width_problem(u32 seed, u32 iterations) const 
     return std::nullopt;
   };
   return known;
+}
+
+}  // namespace
+
+KnownAnswer TensorKind::make_full_width_problem(u32 seed, u32 iterations) const {
+  const kernels::Format format = element.format;
+  const u32 depth = kernels::kDepthWords * element.per_word();
+  const FullWidthOperand a(element, shape.rows(), [&](u32 row, u32 k) {
+    return kernels::number_code(format, seed, row * depth + k);
+  });
+  const FullWidthOperand b(element, shape.columns(), [&](u32 column, u32 k) {
+    return column == 0 ? unit_vector_code(format, k == 0)
+                       : kernels::number_code(format, scramble(~seed), column * depth + k);
+  });
+  return problem_of(*this, a, b, iterations);
+}
+
+KnownAnswer TensorKind::make_swept_problem(u32 seed, u32 iterations) const {
+  const kernels::Format format = element.format;
+  const kernels::Sweep sweep = sweep_of(element.operation, format, seed);
+  // What the unit vector picks from A is near one, and is kept out of the other sums.
+  const u32 unit = seed % (kernels::kDepthWords * element.per_word());
+  const FullWidthOperand a(element, shape.rows(), [&](u32 row, u32 k) {
+    return k == unit ? kernels::number_code(format, scramble(~seed), row)
+                     : kernels::swept_code(sweep, kernels::Side::a, row, k);
+  });
+  const FullWidthOperand b(element, shape.columns(), [&](u32 column, u32 k) {
+    return column == 0 || k == unit ? unit_vector_code(format, column == 0 && k == unit)
+                                    : kernels::swept_code(sweep, kernels::Side::b, column, k);
+  });
+  return problem_of(*this, a, b, iterations);
 }
 
 }  // namespace gpuproof

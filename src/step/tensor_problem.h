@@ -67,6 +67,8 @@ struct TensorKind {
   /// For one of `tensor_kinds` with a floating-point format: operands with random significands, and
   /// a TensorEvidence from each thread as the answer.
   KnownAnswer make_full_width_problem(u32 seed, u32 iterations) const;
+  /// The same with operands that sweep the format's exponents.
+  KnownAnswer make_swept_problem(u32 seed, u32 iterations) const;
   /// `input` holds that of `make_problem`, in device memory.
   kernels::TensorArguments arguments(const u32* input, u32* folded, kernels::BlockPlace* places,
                                      u32 iterations) const;

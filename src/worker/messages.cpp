@@ -41,7 +41,7 @@ GPUPROOF_FIELDS(NvmlDevice, F(device), F(permitted), F(mig_without_instances), F
 GPUPROOF_FIELDS(Outcome, F(check), F(metrics), F(curves), F(image), F(libraries), F(peer_access),
                 F(companion_check), F(metrics_by_gpu), F(hashes))
 GPUPROOF_FIELDS(TimeSlice, F(seconds), F(seconds_per_heartbeat), F(cycle), F(memory_share),
-                F(memory_bytes), F(resident_bytes), F(companion))
+                F(memory_bytes), F(resident_bytes), F(companion), F(replay))
 GPUPROOF_FIELDS(Heartbeat, F(seconds), F(rate), F(unit), F(is_steady), F(is_measured))
 GPUPROOF_FIELDS(worker::WorkerRequest, F(task), F(uuid), F(peers), F(step), F(seed), F(effort),
                 F(time_slice), F(libraries), F(rank))

@@ -59,9 +59,10 @@ static std::vector<Steps> checks() {
 static std::vector<Steps> loads() {
   // The hottest come first, so that the rest meet a hot GPU.
   return {
-      STEPS(Step, gemm_stress),   STEPS(Step, tensor_stress),    STEPS(Step, memory_stress),
-      STEPS(Step, fp32_stress),   STEPS(Step, fp64_stress),      STEPS(Step, shared_stress),
-      STEPS(Step, pulsed_stress), STEPS(Step, host_link_stress),
+      STEPS(Step, gemm_stress),      STEPS(Step, tensor_stress), STEPS(Step, memory_stress),
+      STEPS(Step, fp32_stress),      STEPS(Step, fp64_stress),   STEPS(Step, mixed_stress),
+      STEPS(Step, shared_stress),    STEPS(Step, pulsed_stress), STEPS(Step, host_link_stress),
+      STEPS(Step, peer_link_stress),
   };
 }
 

@@ -14,6 +14,10 @@ FAULTS = [
     ("compute.gemm", fault("gemm_ex", "nan"), "in 1 of 64 columns"),
     ("compute.gemm", fault("gemm_ex", "do-nothing", after=3, times=1), "of product 4"),
     ("compute.gemm", fault("sum_columns", "do-nothing"), "64 of 64 columns"),
+    ("compute.gemm", fault("sgemm", "do-nothing"), "FP32 GEMM on swept operands: repeat 1 differs"),
+    ("compute.gemm", fault("lt_matmul", "nan"), "FP8 GEMM on swept operands: 1 of"),
+    ("compute.gemm", fault("dgemm", "scale", factor=0), "FP64 GEMM on swept operands: row"),
+    ("compute.gemm", fault("digest_columns", "do-nothing"), "the digest of column"),
     ("compute.tensor", fault("tensor", "flip-bit", sm=4), "(FP16 wgmma) on SM 4:"),
     ("compute.tensor", fault("mma_int8", "skip-work"), "blocks did not run"),
     # Far inside the host's bound, so only the other SMs can show it.
@@ -22,6 +26,10 @@ FAULTS = [
     ("compute.fp32", fault("fp32", "flip-bit", sm=7), "the FP32 unit on SM 7:"),
     ("compute.fp32", fault("loop", "skip-work"), "the FP32 unit"),
     ("compute.fp64", fault("fp64", "flip-bit", sm=10), "the FP64 unit on SM 10:"),
+    *[
+        ("compute.mixed", fault(unit, "flip-bit", sm=7), "and scatter on SM 7:")
+        for unit in ("integer", "special", "conversion", "shuffle", "atomic")
+    ],
     ("compute.pulsed", fault("tensor", "flip-bit", sm=1), "on SM 1:"),
     ("memory.patterns", fault("sweep_write", "do-nothing"), "0 blocks ran"),
     ("memory.patterns", fault("sweep_swap", "skip-work"), "blocks ran and not"),
@@ -75,7 +83,7 @@ def test_downloads_that_are_dropped_in_the_middle_of_a_batch(simulate):
 
 def test_no_load_is_missing_from_the_table(gpuproof):
     listed = {load["id"] for load in json.loads(gpuproof("list", "--json").stdout)["loads"]}
-    assert listed == {name for name, _, _ in FAULTS}
+    assert listed == {name for name, _, _ in FAULTS} | {"peer.sustained"}  # in test_links.py
 
 
 def memory_errors(run, gpu=0):
@@ -86,7 +94,9 @@ def memory_errors(run, gpu=0):
 def test_one_stuck_bit(stress):
     run = stress(scenario="stuck-bit")
     assert (run.verdicts, run.findings) == (["pass", "fail"], ["memory-failing"])
-    assert run.unpassed(gpu=1) == {"memory.patterns": "fail"}
+    # A copy from its peer meets the bit too, so the GPU is tried again by itself.
+    assert run.unpassed(gpu=1)["memory.patterns"] == "fail"
+    assert run.check("peer.sustained")["status"] != "fail"
     (error,) = memory_errors(run, gpu=1)
     assert error["offset"] == 0xABCDC
     assert error["expected"] ^ error["actual"] == 1 << 21
@@ -133,7 +143,7 @@ def test_a_check_that_cannot_see_a_planted_error_proves_nothing(stress):
 
 def test_an_sm_that_is_always_wrong_in_the_same_way(stress):
     run = stress(scenario="bad-sm")
-    assert run.unpassed(gpu=1) == {"compute.fp32": "fail"}
+    assert run.unpassed(gpu=1) == {"compute.fp32": "fail", "compute.mixed": "fail"}
     assert run.check("compute.fp32", gpu=1)["sms"]["faulty"] == [7]
 
 

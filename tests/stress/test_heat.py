@@ -56,6 +56,8 @@ def test_a_wrong_word_beside_compute_is_the_memorys(stress):
         ("compute.tensor", fault("full-width", "nan"), "is nan"),
         ("compute.tensor", fault("full-width", "offset", factor=0.01), "first product should be"),
         ("compute.pulsed", fault("tensor", "flip-bit"), "should be"),
+        ("compute.mixed", fault("conversion", "flip-bit"), "should be"),
+        ("compute.mixed", fault("atomic", "flip-bit"), "the scatter should count"),
     ],
 )
 def test_sms_that_agree_outside_the_bound_are_our_error(stress, only, injected, words):

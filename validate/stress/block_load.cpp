@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <span>
+#include <utility>
 
 namespace gpuproof::validate {
 
@@ -16,10 +17,10 @@ BlockBatches::BlockBatches(StepContext& context, BlockLoad load, CUstream stream
       results_(context.gpu, answer_words() + load_.grid.blocks * sizeof(BlockPlace) / sizeof(u32)),
       slots_{make_slot(), make_slot()} {}
 
-void BlockBatches::prepare(int slot, u32 iterations) {
+void BlockBatches::prepare(int slot, Batch batch) {
   Slot& own = slots_.at(slot);
-  own.known = load_.make_problem(context_.fresh_seed(), iterations);
-  own.iterations = iterations;
+  own.known = load_.make_problem(batch.seed, batch.size);
+  own.iterations = batch.size;
   std::ranges::copy(own.known.input, own.input.words().begin());
   std::ranges::fill(own.results.words(), kPoison);
 }
@@ -41,15 +42,25 @@ void BlockBatches::check(int slot) {
   const std::span<const u32> results = own.results.words();
   const auto* places = reinterpret_cast<const BlockPlace*>(&results[answer_words()]);
   tally_.add(own.known, {places, load_.grid.blocks}, results.first(answer_words()));
-  if (tally_.has_wrong_answers()) conclude();
+  // A rerun starts from a clean tally.
+  if (tally_.has_wrong_answers())
+    std::exchange(tally_, {}).conclude(context_.gpu, check_, load_.unit);
 }
 
 std::string sustain(StepContext& context, Pacer& pacer, const BlockLoad& load, double until) {
   BlockBatches batches(context, load);
-  Pipeline(context.gpu, batches).run(pacer, [&](double seconds) {
-    return pacer.is_past(until, seconds);
-  });
+  Pipeline(context, batches).run_until(pacer, until);
   return batches.conclude();
+}
+
+std::string replay_one_of(StepContext& context, const LoadInput& input,
+                          const std::vector<BlockLoad>& phases) {
+  Strings names;
+  for (const BlockLoad& load : phases) names.push_back(load.phase);
+  Pacer pacer(context, "TFLOP/s", false);
+  std::string detail = sustain(context, pacer, phases[find_replayed_phase(input, names)]);
+  pacer.finish();
+  return detail;
 }
 
 }  // namespace gpuproof::validate

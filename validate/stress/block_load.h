@@ -21,6 +21,7 @@ struct BlockLaunch {
 };
 
 struct BlockLoad {
+  std::string phase{};
   std::string unit{};  ///< for messages: "the FP32 unit"
   Grid grid{};
   u32 words_per_thread = 1;  ///< of the answer
@@ -37,7 +38,8 @@ class BlockBatches : public Batches {
   BlockBatches(StepContext& context, BlockLoad load)
       : BlockBatches(context, std::move(load), context.gpu.stream(), context.outcome.check) {}
 
-  void prepare(int slot, u32 iterations) override;
+  std::string phase() const override { return load_.phase; }
+  void prepare(int slot, Batch batch) override;
   double enqueue(int slot) override;
   void check(int slot) override;
   u32 largest_size() const override { return load_.most_iterations; }
@@ -69,5 +71,9 @@ class BlockBatches : public Batches {
 
 /// Runs the load until that share of the time slice has passed, and returns the check's detail.
 std::string sustain(StepContext& context, Pacer& pacer, const BlockLoad& load, double until = 1);
+
+/// Spends the time slice on the replayed input, in whichever of these phases it is for.
+std::string replay_one_of(StepContext& context, const LoadInput& input,
+                          const std::vector<BlockLoad>& phases);
 
 }  // namespace gpuproof::validate

@@ -55,10 +55,11 @@ void Companion::launch(double seconds) {
   seconds = std::clamp(seconds, pacer_.launch_seconds(), kLongestLaunch);
   const int slot = std::exchange(next_slot_, 1 - next_slot_);
   Slot& own = slots_.at(slot);
-  own.iterations = static_cast<u32>(std::clamp<double>(
+  const auto iterations = static_cast<u32>(std::clamp<double>(
       seconds / seconds_per_iteration_.value_or(seconds), 1, batches_->largest_size()));
-  seconds_ahead_ = own.iterations * seconds_per_iteration_.value_or(0);
-  batches_->prepare(slot, own.iterations);
+  seconds_ahead_ = iterations * seconds_per_iteration_.value_or(0);
+  own.batch = {batches_->draw_seed(context_), iterations};
+  batches_->prepare(slot, own.batch);
   order_streams(gpu_.stream(), stream_.get());
   gpu_.driver.event_record(own.began.get(), stream_.get());
   batches_->enqueue(slot);
@@ -70,11 +71,11 @@ void Companion::launch(double seconds) {
 
 void Companion::collect(int slot) {
   Slot& own = slots_.at(slot);
-  const u32 iterations = std::exchange(own.iterations, 0);
-  if (iterations == 0) return;
+  const Batch batch = std::exchange(own.batch, {});
+  if (batch.size == 0) return;
   gpu_.driver.event_synchronize(own.ended.get());
   const double seconds = gpu_.seconds_between(own.began.get(), own.ended.get());
-  if (seconds > 0) seconds_per_iteration_ = seconds / iterations;
+  if (seconds > 0) seconds_per_iteration_ = seconds / batch.size;
   if (context_.outcome.companion_check) return;
 
   const auto give_up = [&](Status status, const std::exception& cause) {
@@ -84,7 +85,7 @@ void Companion::collect(int slot) {
     context_.doing("");
   };
   try {
-    batches_->check(slot);
+    check_or_rerun(gpu_, stream_.get(), *batches_, slot, batch, check_);
   } catch (const Failure& failure) {
     check_.cause = failure.cause;
     give_up(Status::fail, failure);

@@ -31,7 +31,7 @@ class Companion {
   struct Slot {
     Owned<CUevent> began;
     Owned<CUevent> ended;
-    u32 iterations = 0;  ///< none if it is not in flight
+    Batch batch{};  ///< of no size if it is not in flight
   };
   void launch(double seconds);
   void collect(int slot);

@@ -1,9 +1,10 @@
 // cuBLAS's FP16 GEMM, which is the work that draws the most power. Every element of every result
-// is in a checksum that the host has worked out from the inputs alone.
+// is in a checksum that the host has worked out from the inputs alone. Then every format, swept.
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <future>
+#include <optional>
 #include <span>
 
 #include "kernels/checksums.h"
@@ -12,6 +13,7 @@
 #include "step/metrics.h"
 #include "step/timer.h"
 #include "validate/stress/loads.h"
+#include "validate/stress/swept_gemm.h"
 
 namespace gpuproof::validate {
 namespace {
@@ -26,6 +28,7 @@ constexpr u32 kMostGemms = 64;
 struct GemmShape {
   u32 side = 4096;
 
+  std::string phase() const { return fmt::format("fp16.exact.{}", side); }
   u32 depth() const { return 4 * side; }
   u32 columns_of_b() const { return side + kWindows; }
   double operations() const { return 2.0 * side * side * depth(); }
@@ -47,9 +50,10 @@ GemmShape choose_shape(const Gpu& gpu) {
 }
 
 struct GemmInputs {
-  u32 seed_of_a;
-  u32 seed_of_b;
-  u32 seed_of_weights;
+  u32 seed;  ///< a multiple of kWindows. A batch's seed adds its first window
+  u32 seed_of_a = pattern_word(seed, 1);
+  u32 seed_of_b = pattern_word(seed, 2);
+  u32 seed_of_weights = pattern_word(seed, 3);
   std::vector<u32> checksums{};  ///< for each column of B
 };
 
@@ -98,18 +102,23 @@ class Gemms : public Batches {
     fill(b_, inputs_.seed_of_b, shape_.bits_of_b());
   }
 
-  void prepare(int slot, u32 gemms) override {
+  std::string phase() const override { return shape_.phase(); }
+  u32 draw_seed(StepContext& /*context*/) const override { return inputs_.seed + made_ % kWindows; }
+
+  void prepare(int slot, Batch batch) override {
     Slot& own = slots_.at(slot);
-    own.first = std::exchange(made_, made_ + gemms);
-    own.gemms = gemms;
-    std::ranges::fill(own.sums.words().first(gemms * shape_.side), kPoison);
+    own.first = std::exchange(made_, made_ + batch.size);
+    own.window = batch.seed % kWindows;
+    own.gemms = batch.size;
+    std::ranges::fill(own.sums.words().first(own.gemms * shape_.side), kPoison);
   }
 
   double enqueue(int slot) override {
     const Slot& own = slots_.at(slot);
     sums_.fill(kPoison);
+    c_.fill(kPoison);  // a rerun's first window may be the last one's
     for (u32 i = 0; i < own.gemms; ++i) {
-      multiply((own.first + i) % kWindows);
+      multiply((own.window + i) % kWindows);
       sum_up(i);
     }
     gpu_.driver.copy_to_host(own.sums.words().data(), sums_.address(),
@@ -121,7 +130,7 @@ class Gemms : public Batches {
     const Slot& own = slots_.at(slot);
     for (u32 i = 0; i < own.gemms; ++i) {
       const std::span sums = own.sums.words().subspan(i * shape_.side, shape_.side);
-      const std::span expected = std::span(inputs_.checksums).subspan((own.first + i) % kWindows);
+      const std::span expected = std::span(inputs_.checksums).subspan((own.window + i) % kWindows);
       std::vector<u32> wrong;
       for (u32 column = 0; column < shape_.side; ++column) {
         if (sums[column] != expected[column]) wrong.push_back(column);
@@ -151,6 +160,7 @@ class Gemms : public Batches {
   struct Slot {
     PinnedWords sums;
     u32 first = 0;
+    u32 window = 0;
     u32 gemms = 0;
   };
 
@@ -187,56 +197,112 @@ class Gemms : public Batches {
   DeviceBuffer<Quad> c_;
   DeviceBuffer<u32> sums_;
   std::array<Slot, kSlots> slots_;
-  GemmInputs inputs_{};
+  GemmInputs inputs_{0};
   u32 made_ = 0;
 };
 
-std::string load_gemm(StepContext& context) {
+/// Until that share of the time slice has passed.
+void run_exact_gemms(StepContext& context, Gemms& gemms, GemmShape shape, Pacer& pacer,
+                     double until) {
   constexpr double kSecondsOnSameInputs = 2;
-  if (context.gpu.capability() < Version{7, 0})
-    throw Skip(SkipReason::not_applicable, "this GPU has no tensor cores");
-  Pacer pacer(context, "TFLOP/s", true);
-  const CublasSession cublas(context);
-  const GemmShape shape = choose_shape(context.gpu);
   const auto work_out_inputs = [&] {
-    return std::async(std::launch::async, with_checksums,
-                      GemmInputs{context.fresh_seed(), context.fresh_seed(), context.fresh_seed()},
+    const auto replayed = replayed_input(context);
+    const u32 seed = replayed ? replayed->seed : context.fresh_seed();
+    return std::async(std::launch::async, with_checksums, GemmInputs{seed - seed % kWindows},
                       shape);
   };
   std::future<GemmInputs> next = work_out_inputs();
-  Gemms gemms(context, cublas, shape);
-  Pipeline pipeline(context.gpu, gemms);
+  Pipeline pipeline(context, gemms);
   context.doing("in cuBLAS's GEMM");
   do {
     gemms.use(next.get());
-    const bool is_last = pacer.is_past(1, kSecondsOnSameInputs);
+    const bool is_last = pacer.is_past(until, kSecondsOnSameInputs);
     if (!is_last) next = work_out_inputs();
     const double stale_at = pacer.elapsed() + kSecondsOnSameInputs;
     pipeline.run(pacer, [&](double seconds) {
-      return pacer.is_past(1, seconds) ||
+      return pacer.is_past(until, seconds) ||
              (!is_last && pacer.elapsed() >= stale_at &&
               next.wait_for(std::chrono::seconds(0)) == std::future_status::ready);
     });
-  } while (next.valid() && !pacer.is_past(1));
+  } while (next.valid() && !pacer.is_past(until));
+}
 
+bool has_tensor_cores(const Gpu& gpu) {
+  return gpu.capability() >= Version{7, 0};
+}
+
+std::string describe_exact(const Gemms& gemms) {
+  return fmt::format("every element of {} was right", counted(gemms.made(), "exact GEMM"));
+}
+
+std::string replay_gemm(StepContext& context, const CublasSession& cublas, const LoadInput& input) {
+  const GemmShape shape = choose_shape(context.gpu);
+  SweptGemms swept(context, cublas);
+  Strings phases = swept.phases();
+  if (has_tensor_cores(context.gpu)) phases.push_back(shape.phase());
+  const std::size_t phase = find_replayed_phase(input, phases);
+  Pacer pacer(context, "TFLOP/s", false);
+  if (input.phase != shape.phase()) {
+    swept.run(phase, pacer, 1);
+    pacer.finish();
+    return swept.describe();
+  }
+  Gemms gemms(context, cublas, shape);
+  run_exact_gemms(context, gemms, shape, pacer, 1);
+  pacer.finish();
+  return describe_exact(gemms);
+}
+
+/// Only FP32 and FP64, which such a GPU's own loads cover too. So it does without cuBLAS.
+std::string load_gemm_without_tensor_cores(StepContext& context) {
+  try {
+    const CublasSession cublas(context);
+    if (const auto input = replayed_input(context)) return replay_gemm(context, cublas, *input);
+    SweptGemms swept(context, cublas);
+    Pacer pacer(context, "TFLOP/s", false);
+    swept.take_turns(pacer, 0);
+    pacer.finish();
+    return swept.describe();
+  } catch (const Skip& skip) {
+    if (skip.reason == SkipReason::blocked) throw;
+    throw Skip(SkipReason::not_applicable,
+               fmt::format("this GPU has no tensor cores, and {}", skip.what()));
+  }
+}
+
+std::string load_gemm(StepContext& context) {
+  constexpr double kShareExact = 0.65;
+  if (!has_tensor_cores(context.gpu)) return load_gemm_without_tensor_cores(context);
+  const CublasSession cublas(context);
+  if (const auto input = replayed_input(context)) return replay_gemm(context, cublas, *input);
+  const GemmShape shape = choose_shape(context.gpu);
+  Pacer pacer(context, "TFLOP/s", true);
+  std::optional<Gemms> gemms(std::in_place, context, cublas, shape);
+  run_exact_gemms(context, *gemms, shape, pacer, kShareExact);
+  pacer.stop_measuring();
+  const double cost = gemms->cost_of_checking();
+  const std::string exact = describe_exact(*gemms);
+  gemms.reset();  // for its memory
+
+  SweptGemms swept(context, cublas);
+  swept.take_turns(pacer, kShareExact);
   report_metrics(context, {pacer.finish("gemm", Operation::tensor_fp16)});
-  const double cost = gemms.cost_of_checking();
   context.outcome.metrics.front().workload = fmt::format("{0}x{0}x{1}", shape.side, shape.depth());
   context.outcome.metrics.push_back(
       measured("sustained.checking", "%", Better::neither, 100 * cost,
-               "of the GPU's time in compute.gemm, for the checksums"));
-  return fmt::format("every element of {} was right", counted(gemms.made(), "GEMM"));
+               "of the GPU's time in compute.gemm's exact phase, for the checksums"));
+  return exact + "; " + swept.describe();
 }
 
 }  // namespace
 
 Step gemm_stress() {
   return {.id = "compute.gemm",
-          .summary = "Steady FP16 GEMMs through cuBLAS, for the most power and heat",
+          .summary = "GEMMs through cuBLAS: exact ones in FP16, then each format on swept operands",
           .run = load_gemm,
           .metrics = {"sustained.gemm", "sustained.checking"},
           .library = "cublas",
-          .weight = 15};
+          .weight = 14};
 }
 
 }  // namespace gpuproof::validate

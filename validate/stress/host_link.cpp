@@ -24,12 +24,14 @@ class Relay : public Batches {
         device_(context.gpu, words),
         slots_{make_slot(), make_slot()} {}
 
-  void prepare(int slot, u32 round_trips) override {
+  std::string phase() const override { return "round-trips"; }
+
+  void prepare(int slot, Batch batch) override {
     Slot& own = slots_.at(slot);
-    own.seed = context_.fresh_seed();
-    own.round_trips = round_trips;
+    own.seed = batch.seed;
+    own.round_trips = batch.size;
     fill_with_pattern(own.first.words(), own.seed);
-    std::ranges::fill(own.landing.words().first(device_.size() + round_trips * kWordsPerShift),
+    std::ranges::fill(own.landing.words().first(device_.size() + batch.size * kWordsPerShift),
                       kPoison);
   }
 
@@ -85,11 +87,10 @@ std::string load_host_link(StepContext& context) {
   Pacer pacer(context, "GB/s", false);
   Companion companion(context, pacer);
   Relay relay(context, companion, bytes / sizeof(u32));
-  Pipeline pipeline(context.gpu, relay);
-  pipeline.run(pacer,
-               [&](double seconds) { return pacer.is_past(Companion::kShareAlone, seconds); });
+  Pipeline pipeline(context, relay);
+  pipeline.run_until(pacer, Companion::kShareAlone);
   companion.start();
-  pipeline.run(pacer, [&](double seconds) { return pacer.is_past(1, seconds); });
+  pipeline.run_until(pacer, 1);
   const std::string beside = companion.finish();
   report_metrics(
       context, {measured("sustained.host_link", "GB/s", Better::higher, pacer.finish(),
@@ -104,7 +105,7 @@ Step host_link_stress() {
           .summary = "Copies to the GPU and back, without a break",
           .run = load_host_link,
           .metrics = {"sustained.host_link"},
-          .weight = 5};
+          .weight = 4};
 }
 
 }  // namespace gpuproof::validate

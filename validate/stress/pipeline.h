@@ -4,32 +4,20 @@
 #include <cmath>
 #include <functional>
 
+#include "validate/stress/batches.h"
 #include "validate/stress/pacer.h"
 
 namespace gpuproof::validate {
 
-/// Work whose results the host checks while the GPU is busy with the next batch. Each of the two
-/// slots has buffers of its own.
-class Batches {
- public:
-  static constexpr int kSlots = 2;
-
-  virtual ~Batches() = default;
-  /// Does the host's part for so many units of work, which is kept out of the GPU's time.
-  virtual void prepare(int slot, u32 size) = 0;
-  /// Queues that work and the download of its results, and returns the operations in it.
-  virtual double enqueue(int slot) = 0;
-  /// Throws Failure.
-  virtual void check(int slot) = 0;
-  virtual u32 largest_size() const = 0;
-};
-
+/// Runs batches on fresh input, or under `--replay` all on the same.
 class Pipeline {
  public:
-  Pipeline(const Gpu& gpu, Batches& batches);
+  Pipeline(StepContext& context, Batches& batches);
 
   /// Keeps the GPU busy until `is_done`, which is told how long a batch takes. At least one runs.
   void run(Pacer& pacer, const std::function<bool(double)>& is_done);
+  /// The same until that share of the time slice has passed.
+  void run_until(Pacer& pacer, double share);
   /// One batch of about that length, waited for and checked.
   void run_once(Pacer& pacer, double seconds);
 
@@ -37,7 +25,7 @@ class Pipeline {
   struct Slot {
     Owned<CUevent> began;
     Owned<CUevent> ended;
-    u32 size = 0;
+    Batch batch{};
     double work = 0;
   };
   /// Grows the batch from one unit. Until it is long, its overheads would spoil a rate.
@@ -45,8 +33,10 @@ class Pipeline {
   void enqueue(int slot, double seconds);
   double collect(int slot, Pacer& pacer, bool counts);
 
+  StepContext& context_;
   const Gpu& gpu_;
   Batches& batches_;
+  std::optional<Batch> replayed_;
   std::array<Slot, Batches::kSlots> slots_;
   double seconds_per_unit_ = INFINITY;
 };

@@ -22,7 +22,7 @@ double wait_for_rising_edge() {
 
 std::string load_pulsed(StepContext& context) {
   BlockBatches batches(context, heaviest_load(context.gpu));
-  Pipeline pipeline(context.gpu, batches);
+  Pipeline pipeline(context, batches);
   Pacer pacer(context, "TFLOP/s", false);
   std::size_t pulses = 0;
   do {
@@ -39,7 +39,7 @@ Step pulsed_stress() {
           .summary = "The heaviest of those in pulses, on all GPUs in step",
           .run = load_pulsed,
           .reference_check = "compute.gemm",
-          .weight = 4};
+          .weight = 3};
 }
 
 }  // namespace gpuproof::validate

@@ -36,6 +36,7 @@ std::string load_shared_memory(StepContext& context) {
   wrong.fill(0);
 
   const BlockLoad load = {
+      .phase = "patterns",
       .unit = "shared memory",
       .grid = grid,
       .most_iterations = 1 << 16,

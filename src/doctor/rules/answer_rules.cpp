@@ -4,6 +4,7 @@
 
 #include "record/fix.h"
 #include "record/queries.h"
+#include "record/replay.h"
 
 namespace gpuproof::doctor {
 namespace {
@@ -28,20 +29,28 @@ std::string describe_wrong_answer(const Device& device, const Check& check) {
 
 /// The run again, on these GPUs and with the same inputs.
 std::string command_to_repeat(const Record& record, const std::vector<const Device*>& devices) {
-  Strings gpus;
-  for (const Device* device : devices) {
-    gpus.push_back(device->index && !device->mig_index ? std::to_string(*device->index)
-                                                       : device->uuid);
-  }
   const bool is_stress = record.command == "stress";
   Strings words = {"gpuproof",  is_stress || record.command == "bench" ? record.command : "verify",
-                   "--devices", join(gpus, ","),
+                   "--devices", devices_argument(devices),
                    "--seed",    std::to_string(record.request.seed),
                    "--out",     "wrong-answers.json"};
   if (is_stress && record.request.duration_seconds)
     words.insert(words.end(),
                  {"--duration", fmt::format("{:.0f}s", *record.request.duration_seconds)});
+  if (record.request.replay) words.insert(words.end(), {"--replay", *record.request.replay});
   return shell_command(words, is_windows(record.host));
+}
+
+/// Of each GPU's first wrong answer that has one, unless the run was itself a replay.
+Strings replay_commands(const Record& record, const std::vector<const Device*>& devices) {
+  Strings commands;
+  for (const Device* device : devices) {
+    const auto first = std::ranges::find_if(
+        device->checks, [](const Check& check) { return is_wrong_answer(check) && check.replay; });
+    if (first != device->checks.end() && !record.request.replay)
+      commands.push_back(first->replay->command);
+  }
+  return commands;
 }
 
 std::string what_to_do(const Record& record, const std::vector<const Device*>& devices,
@@ -52,6 +61,8 @@ std::string what_to_do(const Record& record, const std::vector<const Device*>& d
               : "Take it out of service, and distrust what it has computed. Undo any overclock or "
                 "undervolt, reboot, and repeat the run:");
   fix.run(command_to_repeat(record, devices));
+  if (const Strings replays = replay_commands(record, devices); !replays.empty())
+    fix.say("Or go straight to the input that went wrong:").run_all(replays);
   if (is_windows(record.host) || record.host.wsl) {
     return fix.say("If it fails again, send the vendor wrong-answers.json and this report:")
         .run("nvidia-smi -q -f nvidia-smi-report.txt");
@@ -88,7 +99,8 @@ void add_wrong_answers(const Record& record, Findings& findings) {
       if (!is_wrong_answer(check)) continue;
       only_in_libraries &= is_library_check(check);
       if (++count <= kMostChecksOfAGpu)
-        finding.evidence.push_back(describe_wrong_answer(device, check));
+        finding.evidence.push_back(describe_wrong_answer(device, check) +
+                                   (check.replay ? "; " + describe_reruns(*check.replay) : ""));
     }
     if (count == 0) continue;
     if (count > kMostChecksOfAGpu) {

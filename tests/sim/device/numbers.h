@@ -12,11 +12,12 @@ inline double power_of_two(int exponent) {
   return std::bit_cast<double>(static_cast<std::uint64_t>(exponent + 1023) << 52);
 }
 
-/// A binary format with a sign bit, in the low bits of `code`. All ones in the exponent is NaN.
+/// A binary format with a sign bit, in the low bits of `code`. All ones in the exponent is NaN, but
+/// in E4M3 only with all ones in the fraction.
 inline double decode(unsigned code, int exponent_bits, int fraction_bits) {
   const unsigned fraction = code & ((1U << fraction_bits) - 1);
   const unsigned exponent = code >> fraction_bits & ((1U << exponent_bits) - 1);
-  if (exponent == (1U << exponent_bits) - 1) return NAN;
+  if (exponent == (1U << exponent_bits) - 1 && (exponent_bits != 4 || fraction == 7)) return NAN;
   const int bias = (1 << (exponent_bits - 1)) - 1;
   const double size = (exponent == 0 ? fraction : fraction + (1U << fraction_bits)) *
                       power_of_two(static_cast<int>(std::max(exponent, 1U)) - bias - fraction_bits);

@@ -15,11 +15,10 @@ constexpr double kCappedWatts = 698;  // as under tensor work and a DRAM copy to
 constexpr double kLimitWatts = 700;
 
 double watts_under(const std::string& name) {
-  constexpr std::pair<const char*, double> kWatts[] = {{"gemm_ex", 698},
-                                                       {"running_sums_fp32", 420},
-                                                       {"running_sums_fp64", 690},
-                                                       {"sweep_shared", 390},
-                                                       {"sweep_", 480}};
+  constexpr std::pair<const char*, double> kWatts[] = {
+      {"gemm_ex", 698},      {"running_sums_fp32", 420}, {"running_sums_fp64", 690},
+      {"sweep_shared", 390}, {"mixed_units", 390},  // not measured
+      {"sweep_", 480}};
   if (name.find("mma_") != std::string::npos) return running.has_full_width_operands ? 691 : 622;
   for (const auto& [prefix, watts] : kWatts) {
     if (name.starts_with(prefix)) return watts;

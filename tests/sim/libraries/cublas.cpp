@@ -1,3 +1,4 @@
+#include "device/operand_faults.h"
 #include "libraries/elements.h"
 #include "libraries/gemm.h"
 #include "libraries/math_library.h"
@@ -13,6 +14,33 @@ Handles<cublasContext> handles;
 
 const Library& library() {
   return scenario().libraries.at("cublas");
+}
+
+const char* format_of(cudaDataType type, bool as_tf32) {
+  const std::map<cudaDataType, const char*> names = {
+      {CUDA_R_64F, "fp64"}, {CUDA_R_32F, as_tf32 ? "tf32" : "fp32"},
+      {CUDA_R_16F, "fp16"}, {CUDA_R_16BF, "bf16"},
+      {CUDA_R_8I, "int8"},  {CUDA_R_8F_E4M3, "fp8"}};
+  return names.at(type);
+}
+
+/// An SM does not get the same columns at each call. `a` is by k, and `b` and `c` by columns.
+void spoil_products(const Gemm& gemm, const std::vector<double>& a, const std::vector<double>& b,
+                    std::vector<double>& c) {
+  static std::size_t calls = 0;
+  const Gpu& gpu = context().gpu;
+  const Fault* fault = fault_at("gemm", "flip-bit", &gpu);
+  if (fault == nullptr) return;
+  ++calls;
+  const char* format = format_of(gemm.a.type, gemm.as_tf32);
+  const std::size_t m = gemm.m;
+  const std::size_t k = gemm.k;
+  for (std::size_t i = 0; i < c.size(); ++i) {
+    const unsigned sm = gpu.sm_ids[(i / m + calls) % gpu.sm_ids.size()];
+    if (fault->sm >= 0 && std::cmp_not_equal(fault->sm, sm)) continue;
+    for (std::size_t step = 0; step < k; ++step)
+      c[i] += error_in_product(*fault, format, a[step * m + i % m], b[i / m * k + step]);
+  }
 }
 
 double multiply(const Gemm& gemm) {
@@ -39,6 +67,7 @@ double multiply(const Gemm& gemm) {
       }
     }
   }
+  spoil_products(gemm, a, b, c);
   write_result(gemm.name, c, gemm.c.data, gemm.c.type);
   return gemm.slowdown * gemm.m * gemm.n * gemm.k / multiply_rate(gpu, gemm.a.type, gemm.as_tf32);
 }

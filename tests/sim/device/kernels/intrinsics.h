@@ -8,6 +8,7 @@
 
 #include "device/executor.h"
 #include "device/numbers.h"
+#include "device/operand_faults.h"
 #include "kernels/kernel.h"
 
 namespace sim {
@@ -15,15 +16,28 @@ namespace sim {
 constexpr int kMisalignedAddress = 716;
 
 template <class Number>
-Number through(Unit unit, Number result, std::uint64_t amount = 1) {
-  if (!use(unit, amount)) return result;
+Number flipped(Number result) {
   using Bits = std::conditional_t<sizeof(Number) == 8, std::uint64_t, std::uint32_t>;
   return std::bit_cast<Number>(static_cast<Bits>(std::bit_cast<Bits>(result) ^ 0x100));
 }
 
+template <class Number>
+Number through(Unit unit, Number result, std::uint64_t amount = 1) {
+  return use(unit, amount) ? flipped(result) : result;
+}
+
 template <class Real>
-Real through_ieee(Real result) {
-  return through(sizeof(Real) == 8 ? Unit::fp64 : Unit::fp32, result);
+[[gnu::cold, gnu::noinline]] Real spoiled_ieee(Real result, Real a, Real b) {
+  const char* name = sizeof(Real) == 8 ? "fp64" : "fp32";
+  const Fault* fault = narrowed_fault(name);
+  return fault == nullptr ? flipped(result)
+                          : static_cast<Real>(result + error_in_product(*fault, name, a, b));
+}
+
+/// `a` and `b` are the factors, if the result has a product in it.
+template <class Real>
+Real through_ieee(Real result, Real a = 0, Real b = 0) {
+  return use(sizeof(Real) == 8 ? Unit::fp64 : Unit::fp32) ? spoiled_ieee(result, a, b) : result;
 }
 
 /// Off by up to `bound`, by an amount that depends on the argument.
@@ -183,7 +197,7 @@ inline double real_from_bits(u64 bits) {
 }
 template <class Real>
 Real exact_fma(Real a, Real b, Real c) {
-  return sim::through_ieee(std::fma(a, b, c));
+  return sim::through_ieee(std::fma(a, b, c), a, b);
 }
 template <class Real>
 Real exact_add(Real a, Real b) {
@@ -191,7 +205,7 @@ Real exact_add(Real a, Real b) {
 }
 template <class Real>
 Real exact_multiply(Real a, Real b) {
-  return sim::through_ieee(a * b);
+  return sim::through_ieee(a * b, a, b);
 }
 template <class Real>
 Real exact_divide(Real a, Real b) {

@@ -16,6 +16,7 @@ struct Element {
   float (*decode)(unsigned code);
   double rate;              ///< of multiply-adds, against FP16's
   unsigned kept_bits = 24;  ///< of a sum
+  const char* name = "";    ///< as a fault's `format`
 
   unsigned depth() const { return 256 / bits; }
   float at(const unsigned* words, unsigned index) const {
@@ -25,20 +26,39 @@ struct Element {
 };
 
 constexpr Element kFp16 = {16, [](unsigned code) { return static_cast<float>(decode_half(code)); },
-                           1};
-constexpr Element kBf16 = {16, [](unsigned code) { return std::bit_cast<float>(code << 16); }, 1};
+                           1, 24, "fp16"};
+constexpr Element kBf16 = {16, [](unsigned code) { return std::bit_cast<float>(code << 16); }, 1,
+                           24, "bf16"};
 constexpr Element kTf32 = {32, [](unsigned code) { return std::bit_cast<float>(code & ~0x1fffU); },
-                           0.5};
+                           0.5, 24, "tf32"};
 constexpr Element kFp8 = {8, [](unsigned code) { return static_cast<float>(decode(code, 4, 3)); },
-                          2, 14};
+                          2, 14, "fp8"};
 constexpr Element kInt8 = {
-    8, [](unsigned code) { return static_cast<float>(static_cast<std::int8_t>(code)); }, 2};
+    8, [](unsigned code) { return static_cast<float>(static_cast<std::int8_t>(code)); }, 2, 24,
+    "int8"};
 
 /// Holds A by rows and B by k, and multiplies them. Sums of small whole numbers are exact, so
 /// neither order nor rounding matters to them.
 struct Product {
   std::vector<float> a, b, d;
   bool is_full_width = false;
+  mutable std::vector<float> spoiled_d{};
+
+  /// D as a unit with that fault has it.
+  const std::vector<float>& spoiled(const Fault& fault, const Element& element) const {
+    if (!spoiled_d.empty()) return spoiled_d;
+    const std::size_t depth = element.depth();
+    const std::size_t columns = b.size() / depth;
+    for (std::size_t i = 0; i < d.size(); ++i) {
+      double sum = d[i];
+      for (std::size_t k = 0; k < depth; ++k) {
+        sum += error_in_product(fault, element.name, a[i / columns * depth + k],
+                                b[k * columns + i % columns]);
+      }
+      spoiled_d.push_back(static_cast<float>(sum));
+    }
+    return spoiled_d;
+  }
 
   void multiply(unsigned rows, unsigned columns, unsigned depth) {
     is_full_width = std::ranges::any_of(a, [](float value) { return value != std::trunc(value); });
@@ -53,10 +73,10 @@ struct Product {
 };
 
 /// A tensor core aligns its terms to the largest, and cuts off what does not fit. So adding a
-/// product does not quite undo taking it away, and long runs drift.
+/// product does not quite undo taking it away, and long runs drift. Subnormal sums are lost.
 inline float add_aligned(float sum, float term, unsigned kept_bits) {
   const auto power = std::bit_cast<float>(
-      std::bit_cast<unsigned>(std::max({std::abs(sum), std::abs(term), 0x1p-64F})) & 0x7f800000U);
+      std::bit_cast<unsigned>(std::max({std::abs(sum), std::abs(term), 0x1p-103F})) & 0x7f800000U);
   const float last_place = power / static_cast<float>(1U << (kept_bits - 1));
   return (std::trunc(sum / last_place) + std::trunc(term / last_place)) * last_place;
 }
@@ -76,9 +96,14 @@ template <class Sum>
 void accumulate(const Element& element, Sum* sums, unsigned count, const Product& product,
                 unsigned row_of_warp, unsigned columns) {
   const unsigned lane = running.thread_index.x % 32;
+  const bool errs =
+      use(Unit::tensor, static_cast<std::uint64_t>(count * element.depth() / element.rate));
+  const Fault* narrowed = errs ? narrowed_fault("tensor") : nullptr;
+  const float* terms =
+      (narrowed != nullptr ? product.spoiled(*narrowed, element) : product.d).data();
   for (unsigned i = 0; i < count; ++i) {
     const unsigned row = row_of_warp + lane / 4 + (i % 4 >= 2 ? 8 : 0);
-    const float term = product.d[row * columns + i / 4 * 8 + lane % 4 * 2 + (i & 1)];
+    const float term = terms[row * columns + i / 4 * 8 + lane % 4 * 2 + (i & 1)];
     if constexpr (std::is_integral_v<Sum>) {
       sums[i] += static_cast<int>(term);
     } else {
@@ -90,8 +115,7 @@ void accumulate(const Element& element, Sum* sums, unsigned count, const Product
     running.has_full_width_operands = product.is_full_width;
     if (product.is_full_width && lane == 5) spoil_full_width(sums[3]);
   }
-  if (use(Unit::tensor, static_cast<std::uint64_t>(count * element.depth() / element.rate)))
-    sums[0] += 1;
+  if (errs && narrowed == nullptr) sums[0] += 1;
 }
 
 /// Each lane's four registers of A and two of B.
