@@ -68,6 +68,9 @@ bool is_left_out(const GpuPair& pair, const std::string& id) {
   if (any_matches(request.skip, id)) return true;
   const Check* own = find_by_id(pair.after.front().device->checks, id);
   if (own != nullptr && is_advisory(*own)) return true;
+  // `bench` has a check of a kernel only to go with the user's commands, if they are all it runs.
+  if (own == nullptr && pair.before.front().record->request.also && check_family(id) == "kernel")
+    return true;
   const auto is_unknown = [&](const Check& check) { return is_unknown_to_new_build(pair, check); };
   if (own == nullptr && std::ranges::any_of(pair.before.front().device->checks, is_unknown)) {
     return true;

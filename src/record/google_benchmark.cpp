@@ -34,7 +34,7 @@ class RowCollector : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, RowC
 
   bool has_list = false;
 
-  // NOLINTBEGIN(readability-identifier-naming): RapidJSON's names
+  // NOLINTBEGIN(readability-identifier-naming,bugprone-derived-method-*): RapidJSON calls these
   bool Key(const char* text, unsigned length, bool /*copy*/) {
     key_.assign(text, length);
     return true;
@@ -57,7 +57,7 @@ class RowCollector : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, RowC
   bool StartArray() { return open('['); }
   bool EndObject(unsigned /*members*/) { return close(); }
   bool EndArray(unsigned /*items*/) { return close(); }
-  // NOLINTEND(readability-identifier-naming)
+  // NOLINTEND(readability-identifier-naming,bugprone-derived-method-*)
 
  private:
   bool is_in_row() const { return is_in_list_ && path_ == "{[{"; }

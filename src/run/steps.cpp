@@ -51,6 +51,18 @@ void refuse_hidden_experiments(const std::vector<Step>& steps, const Request& re
   }
 }
 
+/// Without the patterns of --only that name them. They always run, so to choose them is only to
+/// leave out our steps.
+Request without_user_commands(Request request) {
+  if (!request.also && contains(request.only, kAlsoFamily))
+    throw UsageError("--only also needs a command: --also 'COMMAND'.");
+  if (!request.also) return request;
+  Strings names = {kAlsoFamily};
+  for (const UserCommand& command : *request.also) names.push_back(command.id);
+  std::erase_if(request.only, [&](const std::string& it) { return any_matches({it}, names); });
+  return request;
+}
+
 }  // namespace
 
 Check skipped_check(const std::string& id, SkipReason reason, const std::string& detail) {
@@ -87,30 +99,21 @@ bool is_selected(const Step& step, const Request& request) {
   return step.id == kContextCheck || (is_allowed(step, request) && matches_patterns(step, request));
 }
 
-void check_selection(const std::vector<Step>& steps, Request request) {
-  // The user's commands always run, so to choose them is only to leave out ours.
-  Strings own = {kAlsoFamily};
-  for (const UserCommand& command : request.also.value_or(std::vector<UserCommand>{}))
-    own.push_back(command.id);
-  const bool chooses_commands = request.also && any_matches(request.only, own);
-  if (chooses_commands) {
-    std::erase_if(request.only, [&](const std::string& it) { return any_matches({it}, own); });
-  } else if (contains(request.only, kAlsoFamily)) {
-    throw UsageError("--only also needs a command: --also 'COMMAND'.");
-  }
+void check_selection(const std::vector<Step>& steps, const Request& request) {
+  const Request ours = without_user_commands(request);
+  const bool chooses_commands = ours.only != request.only;
   Strings names;
   for (const Step& step : steps) {
     for (const std::string& name : names_of_step(step)) add_once(names, name);
   }
-  for (const auto& [flag, patterns] :
-       {std::pair("--only", request.only), {"--skip", request.skip}}) {
+  for (const auto& [flag, patterns] : {std::pair("--only", ours.only), {"--skip", request.skip}}) {
     for (const std::string& pattern : patterns) {
       if (any_matches({pattern}, names)) continue;
       throw UsageError(fmt::format("{} '{}' matches no id.{} `gpuproof list` shows them all.", flag,
                                    pattern, suggestion(pattern, names)));
     }
   }
-  refuse_hidden_experiments(steps, request);
+  refuse_hidden_experiments(steps, ours);
   const auto any_selected = [&](const auto& is_wanted) {
     return std::any_of(steps.begin(), steps.end(), [&](const Step& step) {
       return is_wanted(step) && is_selected(step, request);

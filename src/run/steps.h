@@ -20,7 +20,7 @@ Check unselected_check(const Step& step, const Request& request);
 bool is_selected(const Step& step, const Request& request);
 
 /// Throws UsageError for a pattern that matches none of the steps, or if none is left to run.
-void check_selection(const std::vector<Step>& steps, Request request);
+void check_selection(const std::vector<Step>& steps, const Request& request);
 
 /// Holds the check of each step that has a reference check against that.
 void consult_reference_checks(const std::vector<Step>& steps, Device& device);

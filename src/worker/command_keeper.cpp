@@ -119,6 +119,7 @@ void keep_command(const std::string& id, const Strings& words) {
     program->kill_all();
   });
   channel.send(to_line(await_command(*program, id)));
+  watching.wait();
 }
 
 }  // namespace gpuproof::worker

@@ -27,7 +27,7 @@ def test_every_run_and_both_commands_hash_the_same_problem(verify, bench):
 
 def test_trouble_in_the_hashed_call_leaves_no_hash_and_fails_no_gpu(verify):
     faults = [
-        fault("cublasSgemm_v2", "error", code=15, after=1),
+        fault("cublasSetWorkspace_v2", "error", code=15),
         fault("sgemm", "do-nothing", after=1),
         fault("sgemm", "skip-work", after=2),
         fault("sgemm", "offset", factor=1e-3, after=2),

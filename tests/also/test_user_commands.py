@@ -6,6 +6,7 @@ import re
 import shlex
 import signal
 import subprocess
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -88,6 +89,17 @@ def test_each_way_of_ending(also, tmp_path):
 def test_an_exit_code_alone_proves_no_gpu(verify):
     run = verify("--only", "cublas.gemm", "--also", "true", scenario="no-libraries")
     assert (run.code, run.check("also.true")["status"]) == (3, "pass")
+
+
+def test_choosing_only_commands_drops_no_requirement_and_no_later_run_misses_its_kernel(
+    also, bench, gpuproof, tmp_path
+):
+    assert "no chosen id uses" in also("--also=true", "--require=cublas").stderr
+    assert "needs a command" in also().stderr
+    also("--also=true", "--quick", "--out", tmp_path / "old.json", command="bench")
+    bench("--also=true", "--quick", "--only", "dram.read", "--out", tmp_path / "new.json")
+    run = gpuproof("compare", tmp_path / "old.json", tmp_path / "new.json", "--json")
+    assert json.loads(run.stdout)["check_changes"] == []
 
 
 def test_it_does_not_run_where_cuda_does_not_start(also, tmp_path):
@@ -243,7 +255,7 @@ def test_the_example_builds_and_fails_without_a_real_gpu(also, build, tmp_path):
     """NVIDIA's own cudart is linked in, and the simulated driver cannot serve it."""
     cache = (build / "CMakeCache.txt").read_text()
     nvcc = re.search("^GPUPROOF_NVCC:.*?=([^;\n]*)", cache, re.MULTILINE)[1] or "nvcc"
-    library = ["-lbenchmark"]
+    library = ["-lbenchmark", f"-L{Path(nvcc).parent}/../lib"]  # where the wheels have cudart
     if (build / "libbenchmark.a").exists():
         library = [f"-I{DEPS}/benchmark-source/include", f"-L{build}", *library]
     source = ROOT / "docs/example/saxpy.cu"

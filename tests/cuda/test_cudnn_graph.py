@@ -39,9 +39,9 @@ def forward(bench, **scenario):
     ids=["no plan", "the fallback", "no plan for the third layer", "a plan refused when run"],
 )
 def test_bench_against_its_best_plan(bench, faults, share, method):
-    untouched = [
-        fault(place, "abort") for place in ("cudnnCreateTensorDescriptor", "graph_fallback")
-    ]
+    # Only the hashed call uses the legacy API, and its failure leaves the check alone.
+    no_legacy_api = fault("cudnnCreateTensorDescriptor", "error", code=4000)
+    untouched = [no_legacy_api, fault("graph_fallback", "abort")]
     best, best_method = forward(bench, faults=untouched)
     assert best_method == "bursts-graph"
     assert forward(bench, faults=faults) == (pytest.approx(share * best, rel=1e-3), method)

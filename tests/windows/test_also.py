@@ -10,7 +10,7 @@ def test_commands_are_checks_and_one_that_hangs_is_ended(machine):
         *("verify", "--json", "--only", "also", "--timeout", "5"),
         *("--also", f'own: {CMD} /c type "my results.json"'),
         *("--also", f"bad: {CMD} /c echo %CUDA_VISIBLE_DEVICES% & exit 7"),
-        *("--also", f"slow: {made.executable} devices --watch 1"),
+        *("--also", f"slow: {made.HOST_DRIVE}{made.executable} devices --watch 1"),
     )
     assert run.metrics()["also.own.a"]["value"] == 2
     assert run.unpassed() == {"also.bad": "fail", "also.slow": "fail"}

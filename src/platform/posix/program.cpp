@@ -79,6 +79,7 @@ Strings split_words(const std::string& line) {
   for (const char letter : line)
     coded += contains(kKeptAsTyped, {&letter, 1}) ? code_of(letter) : std::string(1, letter);
   wordexp_t found{};
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): the command line is read before any thread starts
   const int failure = ::wordexp(coded.c_str(), &found, WRDE_NOCMD);
   if (failure == WRDE_BADCHAR) {
     throw std::invalid_argument(

@@ -134,6 +134,15 @@ cublasStatus_t cublasCreate_v2(cublasHandle_t* handle) {
 cublasStatus_t cublasDestroy_v2(cublasHandle_t handle) {
   CUBLAS_CALL(handles.remove(handle));
 }
+cublasStatus_t cublasSetWorkspace_v2(cublasHandle_t handle, void* workspace, size_t bytes) {
+  return entry_point<cublasStatus_t>(__func__, [&] {
+    handles.at(handle);
+    if (reinterpret_cast<std::uintptr_t>(workspace) % 256 != 0)
+      throw Error{CUBLAS_STATUS_INVALID_VALUE};
+    on_gpu(CUBLAS_STATUS_INVALID_VALUE,
+           [&](CUctx_st& gpu) { gpu.memory.require_device(workspace, bytes); });
+  });
+}
 cublasStatus_t cublasSetStream_v2(cublasHandle_t handle, cudaStream_t stream) {
   CUBLAS_CALL(handles.at(handle).stream = stream);
 }
