@@ -41,7 +41,7 @@ struct Report {
 namespace gpuproof {
 
 #define F GPUPROOF_FIELD
-GPUPROOF_FIELDS(verdict::RailFacts, F(gpu), F(model), F(nics), F(expected), F(obstacle))
+GPUPROOF_FIELDS(verdict::RailFacts, F(gpu), F(model), F(nics), F(expected), F(obstacle), F(is_busy))
 GPUPROOF_FIELDS(verdict::NodeFacts, F(host), F(nccl_version), F(largest_bytes), F(simulated),
                 F(rails))
 GPUPROOF_FIELDS(verdict::RailPair, F(a), F(b))

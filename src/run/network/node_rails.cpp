@@ -6,6 +6,7 @@
 #include "record/rails.h"
 #include "run/steps.h"
 #include "util/collections.h"
+#include "verdict/verdict.h"
 
 namespace gpuproof::run {
 namespace {
@@ -257,6 +258,7 @@ verdict::NodeFacts NodeRails::survey() {
     }
     rail.gpu = device_label(device);
     rail.model = device.name;
+    rail.is_busy = verdict::was_busy(device);
     if (!record.host.network) continue;
     rail.nics = port_names(rail_ports(*record.host.network, device.pci_bus_id));
     rail.expected = expected_rail_bandwidth(*record.host.network, device.pci_bus_id, addresses);

@@ -241,49 +241,6 @@ NetworkRail summary_of(const RailLedger& rail) {
 
 }  // namespace
 
-ClusterFindings::ClusterFindings(const Ledger& of)
-    : ledger(of), verdicts(of.rails.size(), Verdict::pass) {
-  std::map<std::string, int> namesakes;
-  for (const ClusterNode& node : ledger.evidence.nodes) ++namesakes[node.name];
-  for (const ClusterNode& node : ledger.evidence.nodes) {
-    names_.push_back(namesakes[node.name] > 1 ? fmt::format("{} rank {}", node.name, names_.size())
-                                              : node.name);
-  }
-}
-
-Finding& ClusterFindings::add(Finding finding, const std::vector<int>& ranks, Verdict theirs,
-                              Strings nics) {
-  if (ledger.evidence.strict && finding.severity == Severity::warning && !finding.verdict) {
-    finding.verdict = Verdict::fail;
-    if (ranks.size() == 1) theirs = Verdict::fail;
-  }
-  Strings hosts;
-  for (const int rank : ranks) {
-    verdicts[rank] = std::max(verdicts[rank], theirs);
-    hosts.push_back(ledger.evidence.nodes[rank].name);
-  }
-  return all.emplace_back(NetworkFinding{std::move(finding), ranks, hosts, std::move(nics)})
-      .finding;
-}
-
-std::string ClusterFindings::names(const std::vector<int>& ranks) const {
-  constexpr std::size_t kMostNamed = 6;
-  const std::size_t named = ranks.size() > kMostNamed ? kMostNamed - 2 : ranks.size();
-  Strings parts;
-  for (std::size_t at = 0; at < named; ++at) parts.push_back(name(ranks[at]));
-  if (named < ranks.size()) parts.push_back(fmt::format("{} more", ranks.size() - named));
-  return join_as_prose(parts);
-}
-
-Strings first_lines(Strings lines) {
-  constexpr std::size_t kMostLines = 8;
-  if (lines.size() <= kMostLines) return lines;
-  const std::size_t more = lines.size() - (kMostLines - 1);
-  lines.resize(kMostLines - 1);
-  lines.push_back(fmt::format("and {} more like these", more));
-  return lines;
-}
-
 Cluster judge_cluster(const ClusterEvidence& evidence) {
   const Ledger ledger(evidence);
   ClusterFindings findings(ledger);
@@ -293,6 +250,7 @@ Cluster judge_cluster(const ClusterEvidence& evidence) {
     add_comparisons(findings);
     add_host_findings(findings);
     add_obstacles(findings);
+    add_transport_findings(findings);
     add_rail_findings(findings);
     cluster.collectives = judge_group(findings);
     if (cluster.collectives) add_slow_group(*cluster.collectives, findings);

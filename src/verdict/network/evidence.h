@@ -13,6 +13,7 @@ struct RailFacts {
   Strings nics{};  ///< that NCCL should pick
   std::optional<double> expected{};
   std::optional<Check> obstacle{};  ///< why it cannot take part
+  bool is_busy = false;             ///< others were at work on the GPU
 };
 
 struct NodeFacts {

@@ -115,7 +115,7 @@ bool fails_only_with(const RailLedger& rail, int rank) {
 
 bool RailLedger::is_usable() const {
   constexpr int kMostTries = 2;
-  return !facts->obstacle && !is_blamed() &&
+  return !facts->obstacle && !is_blamed() && !is_excused &&
          std::ranges::count(encounters, Showing::unable, &Encounter::showing) < kMostTries;
 }
 
@@ -243,7 +243,8 @@ void Ledger::decide(RailLedger& rail) const {
     }
   }
   if (count_partners(lasting) >= kWitnesses) {
-    rail.state = state_for(lasting);
+    rail.is_excused = rail.facts->is_busy && state_for(lasting) == RailState::slow;
+    if (!rail.is_excused) rail.state = state_for(lasting);
     rail.proof = lasting;
   } else if (rail.is_proved) {
     rail.state = RailState::good;

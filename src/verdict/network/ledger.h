@@ -43,6 +43,7 @@ struct RailLedger {
   bool was_fast = false;       ///< if only alone
   bool is_proved = false;      ///< fast beside the node's other rails
   bool is_low = false;         ///< against what is expected, or its number is slow on every node
+  bool is_excused = false;     ///< slow, while others used its GPU
   RailState state = RailState::unproven;
   std::vector<const Encounter*> proof{};  ///< of a fault of its own
 
