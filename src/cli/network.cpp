@@ -30,7 +30,7 @@ std::optional<std::string> shared_directory(const Arguments& arguments, const st
     throw UsageError(
         fmt::format("{} '{}' cannot be written to: {}.", flag, *path, error.code().message()));
   }
-  return path;
+  return path->ends_with('/') ? *path : *path + '/';
 }
 
 run::NetworkOptions read_network_options(const Arguments& arguments) {
@@ -97,6 +97,8 @@ int network_main(const Arguments& arguments) {
       cluster = run::anonymous(whole).network->cluster;
     }
     report::Document document = report::describe(cluster);
+    if (cluster.size == 1)
+      document.sections.insert(document.sections.begin(), report::rdma_ports_section(record));
     exit_code = reports.write(
         [&](Format format) { return render(cluster, format, [&] { return document; }); },
         exit_code);

@@ -33,7 +33,7 @@ def test_more_gpus_than_one_may_have_as_peers(verify):
 
 def test_the_summary_says_what_lies_beyond(simulate):
     assert simulate("--only=peer", gpus=FOUR).last_line.endswith(
-        "Links between machines were not tested."
+        "Links between machines were not tested; see `gpuproof network`."
     )
 
 

@@ -5,6 +5,7 @@
 #include <functional>
 #include <random>
 #include <set>
+#include <utility>
 
 #include "verdict/network/evidence.h"
 
@@ -277,28 +278,73 @@ TEST(NetworkBlame, ANodeThatWasNeverTestedIsUnproven) {
       Check{.status = Status::skip, .skip_reason = SkipReason::library_absent};
   const Cluster cluster = world.run();
   EXPECT_THAT(ranks_with(Verdict::unproven, cluster), ElementsAre(0, 3));
-  EXPECT_THAT(plan_group(world.evidence), ElementsAre(1, 2, 4));
+  EXPECT_THAT(plan_groups(world.evidence).at(0).ranks, ElementsAre(1, 2, 4));
   EXPECT_EQ(cluster.verdict, Verdict::unproven);
 }
 
-TEST(NetworkBlame, CollectivesAreTriedTwiceAndAgainWithoutALostNode) {
-  World world(4, 1);
+/// After healthy pairs. `outcome_of` gives each node's, or nothing if the node is lost.
+Cluster run_groups(
+    int size, const std::function<std::optional<TrialOutcome>(const GroupRun&, int)>& outcome_of) {
+  World world(size, 1);
   world.run();
   ClusterEvidence& evidence = world.evidence;
-  const auto fail_on = [&](const std::vector<int>& reporting) {
-    const std::vector<int> ranks = plan_group(evidence);
-    GroupRun& run = evidence.groups.emplace_back(GroupRun{ranks});
-    for (const int rank : reporting) run.results[rank] = {TrialOutcome::failed};
-  };
-  fail_on({0, 1, 2});
-  evidence.nodes[3].attendance = Attendance::lost;
-  EXPECT_THAT(plan_group(evidence), ElementsAre(0, 1, 2));
-  fail_on({0, 1, 2});
-  fail_on({0, 1, 2});
-  EXPECT_THAT(plan_group(evidence), IsEmpty());
-  const Cluster cluster = judge_cluster(evidence);
-  EXPECT_THAT(ids_in(cluster), ElementsAre("node-lost", "collective-fails"));
-  EXPECT_THAT(ranks_with(Verdict::unproven, cluster), ElementsAre(0, 1, 2));
+  for (auto plan = plan_groups(evidence); !plan.empty(); plan = plan_groups(evidence)) {
+    for (GroupRun& run : plan) {
+      for (const int rank : run.ranks) {
+        if (const auto outcome = outcome_of(run, rank)) {
+          run.results[rank] = {.outcome = *outcome,
+                               .collectives = {static_cast<int>(run.ranks.size())}};
+        } else {
+          evidence.nodes[rank].attendance = Attendance::lost;
+        }
+      }
+      evidence.groups.push_back(run);
+    }
+  }
+  return judge_cluster(evidence);
+}
+
+TEST(NetworkGroups, TheNodeThatSpoilsThemIsFoundAndLeftOut) {
+  for (const TrialOutcome fault : {TrialOutcome::failed, TrialOutcome::wrong_data}) {
+    for (int size = 3; size < 8; ++size) {
+      for (int bad = 0; bad < size; ++bad) {
+        const Cluster cluster = run_groups(size, [&](const GroupRun& run, int) {
+          return std::ranges::count(run.ranks, bad) > 0 ? fault : TrialOutcome::measured;
+        });
+        EXPECT_THAT(ids_in(cluster), ElementsAre("node-fails-collectives")) << size << " " << bad;
+        EXPECT_THAT(ranks_with(Verdict::fail, cluster), ElementsAre(bad));
+        EXPECT_EQ(cluster.collectives.value_or(Collectives{}).nodes, size - 1);
+      }
+    }
+  }
+}
+
+TEST(NetworkGroups, WhatFailsOnlyAtScaleOrEverywhereBlamesNoNode) {
+  for (const bool everywhere : {false, true}) {
+    const Cluster cluster = run_groups(6, [&](const GroupRun& run, int) {
+      return run.is_whole || everywhere ? TrialOutcome::failed : TrialOutcome::measured;
+    });
+    EXPECT_THAT(ids_in(cluster), ElementsAre("collective-fails"));
+    EXPECT_THAT(ranks_with(Verdict::fail, cluster), IsEmpty());
+    EXPECT_EQ(cluster.verdict, Verdict::fail);
+  }
+}
+
+TEST(NetworkGroups, WrongDataOnceIsNeverForgotten) {
+  bool is_first = true;
+  const Cluster cluster = run_groups(4, [&](const GroupRun&, int) {
+    return std::exchange(is_first, false) ? TrialOutcome::wrong_data : TrialOutcome::measured;
+  });
+  EXPECT_THAT(ids_in(cluster), ElementsAre("collective-corrupts"));
+}
+
+TEST(NetworkGroups, TheRestStartAgainWithoutALostNode) {
+  const Cluster cluster = run_groups(4, [](const GroupRun& run, int rank) {
+    const auto outcome = run.ranks.size() == 4 ? TrialOutcome::failed : TrialOutcome::measured;
+    return rank == 3 ? std::nullopt : std::optional(outcome);
+  });
+  EXPECT_THAT(ids_in(cluster), ElementsAre("node-lost"));
+  EXPECT_THAT(ranks_with(Verdict::pass, cluster), ElementsAre(0, 1, 2));
 }
 
 }  // namespace

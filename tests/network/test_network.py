@@ -109,10 +109,18 @@ def test_nodes_that_cannot_take_part_cost_the_others_nothing(cluster):
     }
     run = cluster(nodes=5, changes=changes, **SMALL).run("network", "--json")
     result = result_of(run)
-    assert unpassed(result) == {"node0": "unproven", "node2": "fail", "node4": "unproven"}
+    assert unpassed(result) == dict.fromkeys(["node0", "node2", "node4"], "unproven")
     assert [rail["state"] for rail in result["nodes"][1]["rails"]] == ["good", "good"]
     assert result["collectives"]["gpus"] == 3
     assert ("rail-untested", ["node4"], ["mlx5_0"]) in problems(result)
+
+
+def test_a_node_that_fails_only_among_many_is_found_too(cluster):
+    changes = {1: {"faults": [fault("ncclAllGather", "error", code=3)]}}
+    result = result_of(cluster(nodes=4, changes=changes, **SMALL).run("network", "--json"))
+    assert unpassed(result) == {"node1": "fail"}
+    assert problems(result) == [("node-fails-collectives", ["node1"], [])]
+    assert result["collectives"]["nodes"] == 3
 
 
 def test_an_odd_version_of_nccl_is_named_and_an_old_one_lacks_only_all_to_all(cluster):
@@ -144,5 +152,5 @@ def test_what_all_nodes_lack_is_a_warning_and_an_unused_port_is_named(cluster):
 def test_one_node_alone_proves_nothing(simulate):
     run = simulate("network", **SMALL)
     assert run.code == 3
-    assert "mlx5_0" in run.stdout
+    assert "400 Gb/s" in run.stdout
     assert "nothing between machines was tested" in run.last_line

@@ -47,6 +47,12 @@ def test_bench_and_the_commands_that_read_its_records(machine):
     assert "sm.fp32" in made.run("list").stdout
 
 
+def test_network_says_why_it_cannot_run(machine):
+    run = machine().run("network")
+    assert (run.code, run.stdout) == (2, "")
+    assert "only for Linux" in run.stderr
+
+
 def test_stress_and_the_links_between_gpus(machine):
     made = machine(gpus=[{"count": 2}])
     run = made.run("stress", "--json", "--devices=0", "--duration=10", "--memory=4M")

@@ -11,6 +11,9 @@ std::string summarise(const Cluster& cluster);
 /// The last line for one node's record.
 std::string summarise(const NetworkRun& run);
 
+/// For a machine seen alone, as `doctor` sees it.
+Section rdma_ports_section(const Record& record);
+
 std::string to_json(const Cluster& cluster);
 /// A row for each rail, each finding and each collective.
 std::string to_csv(const Cluster& cluster);

@@ -153,8 +153,9 @@ std::string to_text(const Document& document, const Style& style) {
   }
   if (document.verdict.text.empty()) return text;
   text += '\n';
-  if (!document.saved_to.empty())
-    text += paint(Tone::faint, "Record: " + document.saved_to, style) + '\n';
+  if (const std::string& path = document.saved_to; !path.empty())
+    text +=
+        paint(Tone::faint, (path.ends_with('/') ? "Records: " : "Record: ") + path, style) + '\n';
   return fmt::format("{}{}: {}\n", text,
                      paint(document.verdict.tone, document.verdict_text(), style),
                      printable(document.summary));

@@ -5,6 +5,7 @@
 #include "catalog/library_names.h"
 #include "record/names.h"
 #include "record/rails.h"
+#include "report/formats/network.h"
 #include "report/views/phrases.h"
 #include "report/views/run_sections.h"
 #include "util/collections.h"
@@ -96,28 +97,6 @@ std::string describe_served_gpus(const Record& record, const RdmaPort& port) {
   return device_labels(gpus) + (distances.empty() ? "" : " (" + join(distances, ", ") + ")");
 }
 
-Section rdma_ports_section(const Record& record) {
-  Section section{"RDMA ports"};
-  if (!record.host.network || record.host.network->ports.empty()) return section;
-  const HostNetwork& network = *record.host.network;
-  section.table = {heading_of({"port", "kind", "state", "rate", "link", "firmware", "nearest to"})};
-  for (const RdmaPort& port : network.ports) {
-    section.table.push_back(
-        {{port_name(port)},
-         {name_of(port.kind)},
-         {describe_state(port), port.state == PortState::active ? Tone::plain : Tone::faint},
-         {port.rate_gbps ? fmt::format("{:g} Gb/s", *port.rate_gbps) : ""},
-         {port.pcie_link ? describe_link(*port.pcie_link) : ""},
-         {port.firmware.value_or("")},
-         {describe_served_gpus(record, port)}});
-  }
-  if (!network.management_nics.empty()) {
-    section.notices.push_back(
-        {Tone::faint, "Left out, as management NICs", join_as_prose(network.management_nics)});
-  }
-  return section;
-}
-
 Strings system_lines(const Record& record, const MachineFacts& facts) {
   const Host& host = record.host;
   Strings lines = {
@@ -180,6 +159,28 @@ void add_machine_details(const Record& record, const MachineFacts& facts,
 }
 
 }  // namespace
+
+Section rdma_ports_section(const Record& record) {
+  Section section{"RDMA ports"};
+  if (!record.host.network || record.host.network->ports.empty()) return section;
+  const HostNetwork& network = *record.host.network;
+  section.table = {heading_of({"port", "kind", "state", "rate", "link", "firmware", "nearest to"})};
+  for (const RdmaPort& port : network.ports) {
+    section.table.push_back(
+        {{port_name(port)},
+         {name_of(port.kind)},
+         {describe_state(port), port.state == PortState::active ? Tone::plain : Tone::faint},
+         {port.rate_gbps ? fmt::format("{:g} Gb/s", *port.rate_gbps) : ""},
+         {port.pcie_link ? describe_link(*port.pcie_link) : ""},
+         {port.firmware.value_or("")},
+         {describe_served_gpus(record, port)}});
+  }
+  if (!network.management_nics.empty()) {
+    section.notices.push_back(
+        {Tone::faint, "Left out, as management NICs", join_as_prose(network.management_nics)});
+  }
+  return section;
+}
 
 void add_doctor_sections(const Record& record, bool in_full, std::vector<Section>& sections) {
   const MachineFacts none;

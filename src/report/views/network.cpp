@@ -34,6 +34,21 @@ bool is_odd(const NetworkNode& node) {
          });
 }
 
+/// With its NICs, where most nodes have the same.
+std::string rail_title(const Cluster& cluster, std::size_t number) {
+  std::map<std::string, std::size_t> votes;
+  std::size_t voters = 0;
+  for (const NetworkNode& node : cluster.nodes) {
+    if (number >= node.rails.size()) continue;
+    ++votes[join(node.rails[number].nics, "+")];
+    ++voters;
+  }
+  for (const auto& [nics, count] : votes) {
+    if (!nics.empty() && 2 * count > voters) return fmt::format("{}: {}", number, nics);
+  }
+  return fmt::format("rail {}", number);
+}
+
 Section rails_section(const Cluster& cluster, bool only_odd) {
   std::size_t width = 0;
   for (const NetworkNode& node : cluster.nodes) width = std::max(width, node.rails.size());
@@ -41,7 +56,7 @@ Section rails_section(const Cluster& cluster, bool only_odd) {
                   .table = {heading_of({"node", "verdict"})},
                   .layout = Layout::matrix};
   for (std::size_t rail = 0; rail < width; ++rail)
-    section.table[0].push_back({fmt::format("rail {}", rail), Tone::strong});
+    section.table[0].push_back({rail_title(cluster, rail), Tone::strong});
   const Strings labels = node_labels(cluster);
   for (std::size_t at = 0; at < cluster.nodes.size(); ++at) {
     const NetworkNode& node = cluster.nodes[at];
@@ -94,7 +109,7 @@ void add_path_facts(const Cluster& cluster, std::vector<Notice>& facts) {
 void add_collective_sections(const Collectives& collectives, std::vector<Section>& sections) {
   Section totals{.title = fmt::format("{} of {} together", counted(collectives.gpus, "GPU"),
                                       counted(collectives.nodes, "node")),
-                 .table = {heading_of({"", "result", "of"})}};
+                 .table = {heading_of({"", "result", "size"})}};
   for (const Metric& metric : collectives.metrics) {
     totals.table.push_back({{metric.id},
                             {with_unit(metric.value, metric.unit)},

@@ -5,6 +5,7 @@
 #include "catalog/other_libraries.h"
 #include "record/metric.h"
 #include "record/queries.h"
+#include "report/formats/network.h"
 #include "report/views/acceptance.h"
 #include "report/views/evidence.h"
 #include "report/views/run_sections.h"
@@ -261,6 +262,7 @@ std::string summarise_diagnosis(const Record& record) {
 std::string summarise(const Record& record) {
   if (record.text) return summarise_evidence(record);
   if (record.command == "doctor") return summarise_diagnosis(record);
+  if (record.network) return summarise(*record.network);
   Strings sentences = describe_problems(record);
   const auto add = record.command == "bench"    ? add_ratings
                    : record.command == "stress" ? add_endurance
@@ -268,7 +270,8 @@ std::string summarise(const Record& record) {
   add_acceptance_sentence(record, sentences);
   add(record, sentences);
   add_user_commands(record, sentences);
-  if (record.links) sentences.emplace_back("Links between machines were not tested.");
+  if (record.links)
+    sentences.emplace_back("Links between machines were not tested; see `gpuproof network`.");
   return join(sentences, " ");
 }
 

@@ -7,7 +7,6 @@
 #include "record/reflection.h"
 #include "run/network/node_rails.h"
 #include "run/steps.h"
-#include "util/collections.h"
 
 namespace gpuproof::run {
 namespace {
@@ -24,7 +23,8 @@ struct Plan {
   std::vector<Departure> departures{};  ///< in the step before
   Workload work{};
   std::vector<verdict::Pairing> pairings{};
-  std::vector<GroupSeat> group{};
+  std::vector<std::vector<GroupSeat>> groups{};
+  bool is_whole = false;  ///< its one group is all the good nodes
   std::optional<Cluster> cluster{};
 };
 
@@ -51,8 +51,8 @@ GPUPROOF_FIELDS(verdict::GroupResult, F(outcome), F(detail), F(is_own_error), F(
 GPUPROOF_FIELDS(run::Departure, F(rank), F(attendance))
 GPUPROOF_FIELDS(run::Workload, F(step), F(round), F(largest_bytes), F(seed))
 GPUPROOF_FIELDS(run::GroupSeat, F(rank), F(gpus))
-GPUPROOF_FIELDS(run::Plan, F(stage), F(ranks), F(departures), F(work), F(pairings), F(group),
-                F(cluster))
+GPUPROOF_FIELDS(run::Plan, F(stage), F(ranks), F(departures), F(work), F(pairings), F(groups),
+                F(is_whole), F(cluster))
 GPUPROOF_FIELDS(run::Report, F(facts), F(trials), F(group), F(findings))
 #undef F
 
@@ -84,11 +84,13 @@ void add_reports(const Plan& plan, std::map<int, Report>& reports,
   evidence.rounds = plan.work.round;
   for (const verdict::Pairing& it : plan.pairings)
     verdict::add_transfers(it, reports[it.a].trials, reports[it.b].trials, evidence);
-  if (plan.group.empty()) return;
-  verdict::GroupRun& run = evidence.groups.emplace_back();
-  for (const GroupSeat& seat : plan.group) {
-    run.ranks.push_back(seat.rank);
-    if (const auto& result = reports[seat.rank].group) run.results[seat.rank] = *result;
+  for (const std::vector<GroupSeat>& group : plan.groups) {
+    verdict::GroupRun& run =
+        evidence.groups.emplace_back(verdict::GroupRun{.is_whole = plan.is_whole});
+    for (const GroupSeat& seat : group) {
+      run.ranks.push_back(seat.rank);
+      if (const auto& result = reports[seat.rank].group) run.results[seat.rank] = *result;
+    }
   }
 }
 
@@ -107,20 +109,12 @@ Check check_of(const NetworkRail& rail) {
                                 format_value(rail.bandwidth.value_or(0)))};
 }
 
-void add_rail_results(const NetworkRail& rail, const std::vector<double>& repeats, Device& device) {
-  device.checks.push_back(check_of(rail));
-  if (!rail.bandwidth) return;
-  Metric& metric = device.metrics.emplace_back(
-      measured(kRailCheck, "GB/s", Better::higher, *rail.bandwidth,
-               "bus bandwidth of a ring all-reduce with one GPU of another machine"));
-  if (!repeats.empty()) {
-    metric.rounds = repeats;
-    metric.value = median(repeats);
-  }
-  set_peak(metric, rail.expected_bandwidth);
-  if (!rail.latency_us) return;
-  device.metrics.push_back(measured("network.latency", "us", Better::lower, *rail.latency_us,
-                                    "an all-reduce of 8 bytes with one GPU of another machine"));
+void add_rail_metrics(const NetworkRail& rail, const Repeats& repeats, Device& device) {
+  device.metrics.push_back(repeats.bandwidth(
+      kRailCheck, "bus bandwidth of a ring all-reduce with one GPU of another machine"));
+  set_peak(device.metrics.back(), rail.expected_bandwidth);
+  device.metrics.push_back(repeats.latency(
+      "network.latency", "an all-reduce of 8 bytes with one GPU of another machine"));
 }
 
 }  // namespace
@@ -196,10 +190,11 @@ class NetworkSession::State {
     }
     repeats_ = rails.best_repeats;
     trials_.insert(trials_.end(), report.trials.begin(), report.trials.end());
-    if (std::ranges::count(plan.group, rank_, &GroupSeat::rank) > 0) {
-      report.group = rails.join_group(plan.group, plan.work, *rendezvous);
-      was_in_group_ = true;
+    for (const std::vector<GroupSeat>& group : plan.groups) {
+      if (std::ranges::count(group, rank_, &GroupSeat::rank) > 0)
+        report.group = rails.join_group(group, plan.work, *rendezvous);
     }
+    if (plan.is_whole) was_in_group_ = report.group.has_value();
     return report;
   }
 
@@ -281,10 +276,17 @@ class NetworkSession::State {
       plan.stage = Stage::pairs;
       tell(fmt::format("round {}: {}", ++plan.work.round, counted(plan.pairings.size(), "pair")));
     } else {
-      for (const int rank : verdict::plan_group(evidence))
-        plan.group.push_back({rank, static_cast<int>(evidence.nodes[rank].facts->rails.size())});
-      plan.stage = plan.group.empty() ? Stage::closing : Stage::group;
-      if (!plan.group.empty()) tell(counted(plan.group.size(), "good node") + " together");
+      for (const verdict::GroupRun& run : verdict::plan_groups(evidence)) {
+        std::vector<GroupSeat>& group = plan.groups.emplace_back();
+        for (const int rank : run.ranks)
+          group.push_back({rank, static_cast<int>(evidence.nodes[rank].facts->rails.size())});
+        plan.is_whole = run.is_whole;
+      }
+      plan.stage = plan.groups.empty() ? Stage::closing : Stage::group;
+      if (!plan.groups.empty()) {
+        tell(plan.is_whole ? counted(plan.groups[0].size(), "good node") + " together"
+                           : "collectives of two nodes at a time, to find which fails");
+      }
     }
     return plan;
   }
@@ -336,8 +338,11 @@ class NetworkSession::State {
         continue;
       }
       const std::vector<NetworkRail>& rails = cluster.nodes[rank_].rails;
-      add_rail_results(at < rails.size() ? rails[at] : NetworkRail{},
-                       repeats_[static_cast<int>(at)], device);
+      const NetworkRail rail = at < rails.size() ? rails[at] : NetworkRail{};
+      device.checks.push_back(check_of(rail));
+      if (const auto own = repeats_.find(static_cast<int>(at));
+          rail.bandwidth && own != repeats_.end())
+        add_rail_metrics(rail, own->second, device);
       if (!was_in_group_ || !cluster.collectives) continue;
       std::ranges::copy(cluster.collectives->metrics, std::back_inserter(device.metrics));
     }
@@ -372,7 +377,7 @@ class NetworkSession::State {
   Strings own_reports_;
   std::optional<verdict::NodeFacts> facts_;
   std::vector<RailTrial> trials_;
-  std::map<int, std::vector<double>> repeats_;
+  std::map<int, Repeats> repeats_;
   bool was_in_group_ = false;
   bool speaks_early_ = false;
 };

@@ -37,28 +37,35 @@ void note_result(const RankResult& result, RailTrial& trial) {
   if (result.status == RankStatus::done && result.phase != RankPhase::measuring) return;
   trial.outcome = outcome_of(result);
   trial.detail = trial.outcome == TrialOutcome::measured ? "" : result.check.detail;
-  if (!trial.latency_us && !result.collective.points.empty())
-    trial.latency_us = kMicroseconds * result.collective.latency();
 }
 
-void add_collective(const std::string& id, const CollectiveResult& result, Collectives& to) {
-  if (result.points.empty()) return;
+/// `sizes` are those that were asked for, before they were rounded to suit the ranks.
+void add_collective(const std::string& id, const std::vector<std::uint64_t>& sizes,
+                    const CollectiveResult& sweep, const Repeats& repeats, Collectives& to) {
   const auto add = [&](Metric metric, std::uint64_t bytes) {
     metric.workload = fmt::format("{} on {} of {}", byte_size(bytes), counted(to.gpus, "GPU"),
                                   counted(to.nodes, "node"));
     to.metrics.push_back(std::move(metric));
   };
-  add(measured(id, "GB/s", Better::higher, result.bus_bandwidth(),
-               "bus bandwidth, as nccl-tests counts it"),
-      result.points.back().bytes);
-  if (to.curves.empty()) {
-    add(measured(id + "_latency", "us", Better::lower, kMicroseconds * result.latency(),
-                 "one all-reduce of the smallest size, on the slowest rank"),
-        result.points.front().bytes);
-  }
+  add(repeats.bandwidth(id, "bus bandwidth, as nccl-tests counts it"),
+      sizes.at(sweep.points.size() - 1));
+  if (to.curves.empty())
+    add(repeats.latency(id + "_latency", "one all-reduce, on the slowest rank"), sizes.front());
   Curve& curve = to.curves.emplace_back(Curve{id, "GB/s"});
-  for (const CollectivePoint& point : result.points)
+  for (const CollectivePoint& point : sweep.points)
     curve.points.push_back({point.bytes, point.bus_bandwidth});
+}
+
+/// The smallest and the largest of those that ran, which are the same on every rank.
+std::vector<std::uint64_t> ends_of(const CollectiveResult& result) {
+  std::vector sizes = {result.points.front().bytes};
+  if (result.points.size() > 1) sizes.push_back(result.points.back().bytes);
+  return sizes;
+}
+
+Metric of_rounds(Metric metric, const std::vector<double>& rounds) {
+  metric.rounds = rounds;
+  return metric;
 }
 
 /// All the GPUs of this node in one communicator. The first trouble is the one that is reported.
@@ -89,6 +96,24 @@ class GroupRanks {
     return are_done ? std::optional(results.front()) : std::nullopt;
   }
 
+  /// A sweep, and then its ends again. False if the ranks cannot go on.
+  bool measure(Collective collective, const std::string& id, const Workload& work, double seconds) {
+    const std::vector<std::uint64_t> sizes = sweep_sizes(work.largest_bytes);
+    CollectiveResult sweep;
+    Repeats repeats;
+    for (int repeat = 0; repeat < kRepeats; ++repeat) {
+      const auto answer = ask_all([&](NcclRank& rank, int) {
+        rank.measure(collective, repeat == 0 ? sizes : ends_of(sweep),
+                     work.seed + static_cast<std::uint32_t>(repeat), seconds);
+      });
+      if (!answer) return false;
+      if (repeat == 0) sweep = answer->collective;
+      repeats.add(answer->collective);
+    }
+    add_collective(id, sizes, sweep, repeats, result.collectives);
+    return true;
+  }
+
   bool note(const RankResult& answer) {
     const TrialOutcome outcome = outcome_of(answer);
     const bool is_own =
@@ -108,6 +133,19 @@ class GroupRanks {
 };
 
 }  // namespace
+
+void Repeats::add(const CollectiveResult& result) {
+  bandwidths.push_back(result.bus_bandwidth());
+  latencies.push_back(kMicroseconds * result.latency());
+}
+
+Metric Repeats::bandwidth(const std::string& id, const std::string& counting) const {
+  return of_rounds(measured(id, "GB/s", Better::higher, median(bandwidths), counting), bandwidths);
+}
+
+Metric Repeats::latency(const std::string& id, const std::string& counting) const {
+  return of_rounds(measured(id, "us", Better::lower, median(latencies), counting), latencies);
+}
 
 /// One turn of a pairing. The two nodes exchange notes before each part, so that neither's deadline
 /// runs while the other still waits for some other rail.
@@ -146,8 +184,7 @@ class NodeRails::PairTurn {
       exchange(std::to_string(repeat));
       ask(all, [&](NcclRank& rank, End& end) {
         rank.measure(
-            Collective::all_reduce,
-            repeat == 0 ? brief_sizes(work_.largest_bytes) : std::vector{end.bytes},
+            Collective::all_reduce, repeat == 0 ? brief_sizes(work_.largest_bytes) : end.sizes,
             work_.seed + static_cast<std::uint32_t>(kRepeats * (work_.step + turn_) + repeat),
             seconds);
       });
@@ -167,16 +204,18 @@ class NodeRails::PairTurn {
     std::string id = "ready";
     bool goes_on = true;
     bool has_joined = false;
-    std::uint64_t bytes = 0;  ///< the largest size that ran
-    std::vector<double> bandwidths{};
+    std::vector<std::uint64_t> sizes{};
+    Repeats repeats{};
   };
 
   void conclude(End& end) {
     RailTrial& trial = end.trial;
-    if (trial.outcome != TrialOutcome::measured || end.bandwidths.empty()) return;
-    trial.bandwidth = median(end.bandwidths);
-    std::vector<double>& best = node_.best_repeats[trial.rail];
-    if (!trial.alone && (best.empty() || median(best) < trial.bandwidth)) best = end.bandwidths;
+    if (trial.outcome != TrialOutcome::measured || end.repeats.bandwidths.empty()) return;
+    trial.bandwidth = median(end.repeats.bandwidths);
+    trial.latency_us = median(end.repeats.latencies);
+    if (trial.alone) return;
+    Repeats& best = node_.best_repeats.try_emplace(trial.rail, end.repeats).first->second;
+    if (median(best.bandwidths) < trial.bandwidth) best = end.repeats;
   }
 
   void ask(const std::function<bool(Rail&)>& is_asked,
@@ -197,8 +236,8 @@ class NodeRails::PairTurn {
       note_result(result, end->trial);
       end->goes_on &= end->trial.outcome != TrialOutcome::wrong_data;
       if (result.collective.points.empty()) continue;
-      end->bytes = result.collective.points.back().bytes;
-      end->bandwidths.push_back(result.collective.bus_bandwidth());
+      end->sizes = ends_of(result.collective);
+      end->repeats.add(result.collective);
     }
   }
 
@@ -291,7 +330,7 @@ verdict::GroupResult NodeRails::join_group(const std::vector<GroupSeat>& group,
   const bool is_started =
       ranks.ask_all([&](NcclRank& rank, int) { rank.start(supervisor_.limits.step_seconds); })
           .has_value();
-  const std::string note = fmt::format("{}-group", work.step);
+  const std::string note = fmt::format("{}-group-{}", work.step, group.front().rank);
   if (rank_ == group.front().rank) {
     RankResult made;
     if (is_started) {
@@ -306,23 +345,16 @@ verdict::GroupResult NodeRails::join_group(const std::vector<GroupSeat>& group,
   if (id == kDroppedOut) return {.detail = "the first node dropped out"};
 
   // Many ranks take longer to connect than two, and the others may still be starting.
-  const double seconds = 3 * seconds_;
+  const double seconds = group.size() > 2 ? 3 * seconds_ : seconds_;
   if (!ranks.ask_all([&](NcclRank& rank, int at) { rank.join(id, first + at, size, seconds); }))
     return ranks.result;
-  for (const auto& step : {std::pair(Collective::all_reduce, "network.all_reduce"),
-                           {Collective::all_gather, "network.all_gather"},
-                           {Collective::all_to_all, "network.all_to_all"}}) {
-    const verdict::GroupResult before = ranks.result;
-    const auto result = ranks.ask_all([&](NcclRank& rank, int) {
-      rank.measure(step.first, sweep_sizes(work.largest_bytes), work.seed, seconds);
-    });
-    // An NCCL before 2.7 has no send and receive.
-    if (step.first == Collective::all_to_all && ranks.result.outcome == TrialOutcome::unable)
-      return before;
-    if (!result) return ranks.result;
-    add_collective(step.second, result->collective, ranks.result.collectives);
-  }
-  return ranks.result;
+  if (!ranks.measure(Collective::all_reduce, "network.all_reduce", work, seconds) ||
+      !ranks.measure(Collective::all_gather, "network.all_gather", work, seconds))
+    return ranks.result;
+  const verdict::GroupResult before = ranks.result;
+  ranks.measure(Collective::all_to_all, "network.all_to_all", work, seconds);
+  // An NCCL before 2.7 has no send and receive.
+  return ranks.result.outcome == TrialOutcome::unable ? before : ranks.result;
 }
 
 }  // namespace gpuproof::run

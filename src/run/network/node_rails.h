@@ -22,20 +22,30 @@ struct GroupSeat {
   int gpus = 0;
 };
 
+/// One measurement, made several times.
+struct Repeats {
+  std::vector<double> bandwidths{};
+  std::vector<double> latencies{};
+
+  void add(const CollectiveResult& result);
+  Metric bandwidth(const std::string& id, const std::string& counting) const;
+  Metric latency(const std::string& id, const std::string& counting) const;
+};
+
 class NodeRails {
  public:
   /// `seconds` is the deadline of each request to NCCL.
   NodeRails(Supervisor& supervisor, int rank, double seconds)
       : supervisor_(supervisor), rank_(rank), seconds_(seconds) {}
 
-  /// By rail: the bandwidths of which its best trial beside the other rails has the median.
-  std::map<int, std::vector<double>> best_repeats;
+  /// By rail, those of its best trial beside the other rails.
+  std::map<int, Repeats> best_repeats;
 
   /// Starts a worker on each GPU.
   verdict::NodeFacts survey();
   std::vector<RailTrial> meet(const verdict::Pairing& pairing, const Workload& work,
                               Rendezvous& rendezvous);
-  /// No pair can follow it.
+  /// No pair of rails can follow it.
   verdict::GroupResult join_group(const std::vector<GroupSeat>& group, const Workload& work,
                                   Rendezvous& rendezvous);
 

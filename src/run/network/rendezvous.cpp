@@ -78,7 +78,7 @@ Rendezvous::Rendezvous(const std::string& directory, Seat seat, const std::strin
                        double timeout, const worker::Limits& limits, Waiting waiting)
     : seat_(std::move(seat)),
       host_(host),
-      base_(directory + "/" + base_name(seat_)),
+      base_(directory + base_name(seat_)),
       timeout_(timeout),
       interval_(pulse_interval(seat_.size, timeout, false)),
       limits_(limits),

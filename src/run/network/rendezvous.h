@@ -43,7 +43,8 @@ class Rendezvous {
   /// Told now and then of the ranks that this node, as the one that decides, is waiting for.
   using Waiting = std::function<void(const std::vector<int>& ranks, double seconds)>;
 
-  /// A node is gone after `timeout` seconds of silence. Throws UsageError.
+  /// `directory` ends in a slash. A node is gone after `timeout` seconds of silence. Throws
+  /// UsageError.
   Rendezvous(const std::string& directory, Seat seat, const std::string& host, double timeout,
              const worker::Limits& limits, Waiting waiting);
 

@@ -3,7 +3,6 @@
 
 #include "doctor/rules/nic_peers.h"
 #include "record/fix.h"
-#include "record/metric.h"
 #include "record/queries.h"
 #include "util/collections.h"
 #include "verdict/network/findings.h"
@@ -155,74 +154,6 @@ void add_host_findings(ClusterFindings& findings) {
   }
 }
 
-std::optional<Collectives> judge_group(ClusterFindings& findings) {
-  const std::vector<GroupRun>& runs = findings.ledger.evidence.groups;
-  if (runs.empty()) return std::nullopt;
-  const GroupRun& run = runs.back();
-  std::map<TrialOutcome, Strings> lines;
-  // A node that has an error of its own comes before those that only waited for it.
-  for (const bool own : {true, false}) {
-    for (const auto& [rank, result] : run.results) {
-      if (result.is_own_error == own)
-        lines[result.outcome].push_back(findings.name(rank) + ": " + result.detail);
-    }
-  }
-  const std::string who = counted(run.ranks.size(), "node");
-  const auto add = [&](const char* id, const std::string& summary, TrialOutcome outcome,
-                       Verdict verdict) {
-    findings.add({id, verdict == Verdict::fail ? Severity::error : Severity::warning, summary,
-                  first_lines(lines[outcome]),
-                  "Run `gpuproof verify` on the nodes, which tests the links between their own "
-                  "GPUs, and then this on each half of them.",
-                  verdict},
-                 run.ranks, Verdict::unproven);
-  };
-  if (lines.contains(TrialOutcome::wrong_data)) {
-    add("collective-corrupts", fmt::format("data was corrupted among {} that pass in pairs", who),
-        TrialOutcome::wrong_data, Verdict::fail);
-  } else if (lines[TrialOutcome::measured].size() == run.ranks.size()) {
-    if (runs.size() > 1 && runs[runs.size() - 2].ranks == run.ranks) {
-      findings.add({"collective-failed-once",
-                    Severity::warning,
-                    fmt::format("the collectives of {} worked only at the second try", who),
-                    {},
-                    "Run it again, and look for links that flap."},
-                   {}, Verdict::pass);
-    }
-    return run.results.begin()->second.collectives;
-  } else if (lines.contains(TrialOutcome::unable)) {
-    add("collective-untested", fmt::format("the collectives of {} could not be run", who),
-        TrialOutcome::unable, Verdict::unproven);
-  } else if (run.results.size() == run.ranks.size() && !findings.ledger.evidence.is_cut_short) {
-    add("collective-fails", fmt::format("NCCL fails or stalls among {} that pass in pairs", who),
-        TrialOutcome::failed, Verdict::fail);
-  }
-  return std::nullopt;
-}
-
-/// A ring has every rail to use, so it should not be far slower than the slowest of them alone.
-void add_slow_group(const Collectives& collectives, ClusterFindings& findings) {
-  constexpr double kLeastOfOneRail = 0.5;
-  const Metric* metric = find_by_id(collectives.metrics, "network.all_reduce");
-  std::vector<double> rails;
-  for (const int rank : findings.ledger.evidence.groups.back().ranks) {
-    for (const RailLedger& rail : findings.ledger.rails[rank]) {
-      if (rail.best() == nullptr || rail.best()->own->rdma != true) return;
-      rails.push_back(rail.best()->bandwidth);
-    }
-  }
-  const double slowest = std::ranges::min(rails);
-  if (metric == nullptr || metric->value >= kLeastOfOneRail * slowest) return;
-  findings.add({"collective-slow",
-                Severity::warning,
-                "all the good nodes together are far slower than any two of them",
-                {fmt::format("all-reduce reaches {} GB/s, and the slowest single rail {}",
-                             format_value(metric->value), format_value(slowest))},
-                "Look at the uplinks between the switches, and run `gpuproof bench` for the links "
-                "within each node."},
-               {}, Verdict::pass);
-}
-
 NetworkRail summary_of(const RailLedger& rail) {
   NetworkRail summary{.gpu = rail.facts->gpu,
                       .nics = rail.nics(),
@@ -252,8 +183,7 @@ Cluster judge_cluster(const ClusterEvidence& evidence) {
     add_obstacles(findings);
     add_transport_findings(findings);
     add_rail_findings(findings);
-    cluster.collectives = judge_group(findings);
-    if (cluster.collectives) add_slow_group(*cluster.collectives, findings);
+    cluster.collectives = judge_groups(findings);
   }
   if (evidence.is_cut_short) {
     findings.add({"run-stopped",

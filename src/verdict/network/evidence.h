@@ -65,6 +65,7 @@ struct GroupResult {
 
 struct GroupRun {
   std::vector<int> ranks{};
+  bool is_whole = true;  ///< and not two of them, in search of the one that makes the whole fail
   std::map<int, GroupResult> results{};
 };
 
@@ -84,8 +85,9 @@ void add_transfers(const Pairing& pairing, const std::vector<RailTrial>& of_a,
 /// Who should meet in the next round. Nobody, once no further pair could tell anything.
 std::vector<Pairing> plan_round(const ClusterEvidence& evidence);
 
-/// The ranks that should now run collectives together. None if that is done, or cannot be.
-std::vector<int> plan_group(const ClusterEvidence& evidence);
+/// Who should now run collectives on all their GPUs, as yet with no results. Nobody once that is
+/// done.
+std::vector<GroupRun> plan_groups(const ClusterEvidence& evidence);
 
 /// The nodes, the findings and the verdict.
 Cluster judge_cluster(const ClusterEvidence& evidence);

@@ -60,5 +60,7 @@ bool is_on_sockets(const RailLedger& rail);
 void add_transport_findings(ClusterFindings& findings);
 /// Findings about ports and transports must be there already, since they explain a rail's trouble.
 void add_rail_findings(ClusterFindings& findings);
+/// The results of all the good nodes together, if they have any.
+std::optional<Collectives> judge_groups(ClusterFindings& findings);
 
 }  // namespace gpuproof::verdict

@@ -244,36 +244,4 @@ std::vector<Pairing> plan_round(const ClusterEvidence& evidence) {
   return Planner(evidence).plan();
 }
 
-std::vector<int> plan_group(const ClusterEvidence& evidence) {
-  constexpr std::size_t kMostRuns = 4;
-  constexpr int kMostFailures = 2;
-  int failures = 0;
-  for (const GroupRun& run : evidence.groups) {
-    const auto count = [&](TrialOutcome outcome) {
-      return static_cast<std::size_t>(std::ranges::count_if(
-          run.results, [&](const auto& it) { return it.second.outcome == outcome; }));
-    };
-    if (count(TrialOutcome::wrong_data) > 0 || count(TrialOutcome::measured) == run.ranks.size())
-      return {};
-    // A node that was lost explains it, and the rest start again.
-    if (run.results.size() == run.ranks.size() && ++failures == kMostFailures) return {};
-  }
-  if (evidence.groups.size() >= kMostRuns) return {};
-
-  const Ledger ledger(evidence);
-  std::map<std::optional<std::string>, std::vector<int>> by_version;
-  for (const std::vector<RailLedger>& node : ledger.rails) {
-    const auto is_good = [](const RailLedger& it) {
-      return it.state <= RailState::slow_under_load;
-    };
-    if (!node.empty() && ledger.is_present(node[0].rank) && std::ranges::all_of(node, is_good))
-      by_version[evidence.nodes[node[0].rank].facts->nccl_version].push_back(node[0].rank);
-  }
-  std::vector<int> most;
-  for (const auto& [version, ranks] : by_version) {
-    if (ranks.size() > std::max<std::size_t>(most.size(), 1)) most = ranks;
-  }
-  return most;
-}
-
 }  // namespace gpuproof::verdict
