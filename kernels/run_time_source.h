@@ -16,6 +16,7 @@ struct RunTimeArguments {
   unsigned count;
 };
 
+// NOLINTBEGIN(misc-definitions-in-headers): one file of the simulator compiles it
 // clang-format off
 GPUPROOF_RUN_TIME_SOURCE(
   struct Arguments {
@@ -39,5 +40,6 @@ GPUPROOF_RUN_TIME_SOURCE(
   }
 )
 // clang-format on
+// NOLINTEND(misc-definitions-in-headers)
 
 }  // namespace gpuproof

@@ -27,7 +27,8 @@ EXACT = {
     **{f"atomic.{name}": SPEED["atomic"] * CLOCKS / 1e9 for name in ("same", "spread", "shared")},
     **dict.fromkeys(["mma.fp16", "mma.bf16", "wgmma.fp16", "cublas.fp16", "cublas.bf16"], TENSOR),
     **dict.fromkeys(["mma.tf32", "cublas.tf32"], TENSOR / 2),
-    **dict.fromkeys(["mma.int8", "wgmma.fp8", "cublas.fp8"], TENSOR * 2),
+    **dict.fromkeys(["mma.int8", "wgmma.fp8", "cublas.fp8", "cublas.int8"], TENSOR * 2),
+    **dict.fromkeys(["cufft.c2c", "curand.philox", "cusparse.csr"], SPEED["dram"]),
     "cublas.fp64": 4 * SPEED["fp64"] * CLOCKS / 1e12,
     "cublas.fp32": 2 * SPEED["fp32"] * CLOCKS / 1e12,
     **{f"cudnn.fp32_{direction}": TENSOR / 2 for direction in DIRECTIONS},
@@ -50,6 +51,7 @@ HOST_TIMED = {
     "context.create": "cuDevicePrimaryCtxRetain",
     "module.load": "cuModuleLoadData",
     "module.jit": "jit",
+    "nvrtc.latency": "nvrtcCompileProgram",
 }
 
 
@@ -64,6 +66,11 @@ def test_every_result_reads_as_the_simulated_speed(bench, gpuproof):
     figures = run.metrics()
     assert {name: figures[name]["value"] for name in EXACT} == pytest.approx(EXACT, rel=2e-4)
     assert figures["cublas.bf16_sustained"]["value"] == pytest.approx(0.83 * TENSOR, rel=0.01)
+    factorizing, refilling = 2 / 3 * 256**3, 8 * 256**2 / (SPEED["dram"] * 1e9)
+    seconds = factorizing / (EXACT["cublas.fp64"] * 1e12) + refilling
+    assert figures["cusolver.getrf"]["value"] == pytest.approx(
+        factorizing / seconds / 1e12, rel=1e-3
+    )
     assert all(metric["counting"] and metric["rating"] != "low" for metric in figures.values())
     assert run.devices[0]["image"]["arch"] == "sm_90a"
 
@@ -75,6 +82,7 @@ def test_every_result_reads_as_the_simulated_speed(bench, gpuproof):
         *HOST_TIMED,
         "mma.fp8",
         "cublas.bf16_sustained",
+        "cusolver.getrf",
     }
     curves = {c["id"]: [p["value"] for p in c["points"]] for c in run.devices[0]["curves"]}
     assert curves["memory.bandwidth"] == pytest.approx([5] * 3 + [1.9] * 4, rel=1e-3)

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from defaults import OTHER_LIBRARIES
 from running import fault
 from tensor_instructions import TENSOR_BENCHMARKS
 
@@ -50,6 +51,15 @@ FAULTS = [
     ("cublas.fp16", fault("gemm_ex", "skip-work")),
     ("cublas.bf16", fault("gemm_ex", "scale", factor=1.2)),
     ("cublas.fp8", fault("lt_matmul", "scale", factor=0.5)),
+    ("cublas.int8", fault("gemm_ex", "skip-work")),
+    ("cublas.int8", fault("gemm_ex", "scale", factor=1.001)),
+    ("cufft.c2c", fault("fft_forward", "scale", factor=1.001)),
+    ("curand.philox", fault("philox", "skip-work")),
+    ("curand.philox", fault("philox", "flip-bit")),
+    ("cusparse.csr", fault("spmv", "skip-work")),
+    ("cusparse.csr", fault("spmv", "scale", factor=1.001)),
+    ("cusolver.getrf", fault("getrf", "use-fp32")),
+    ("nvrtc.latency", fault("nvrtc", "flip-bit")),
     *[(f"cudnn.fp32_{name}", fault(place, "skip-work")) for name, place in CONVOLUTIONS.items()],
     *[
         (f"cudnn.fp16_{name}", fault(place, "scale", factor=0.5))
@@ -74,7 +84,8 @@ FAULTS = [
 @pytest.mark.parametrize(("name", "injected"), FAULTS, ids=lambda it: it if "." in it else "")
 def test_the_benchmark_fails_and_leaves_no_result(bench, name, injected):
     gpu = {"capability": "8.9"} if name == "mma.fp8" else {}
-    run = bench("--quick", "--only", name, gpus=[gpu], faults=[injected])
+    required = [f"--require={it}" for it in OTHER_LIBRARIES if name.startswith(it)]
+    run = bench("--quick", "--only", name, *required, gpus=[gpu], faults=[injected])
     assert (run.code, run.unpassed(), run.metrics()) == (1, {name: "fail"}, {})
     assert "curves" not in run.devices[0]
     assert "worker" not in run.check(name)["detail"]

@@ -71,7 +71,8 @@ def test_a_driver_too_old_for_the_libraries(verify):
     libraries["cudnn"] = None  # which also hides any real cudart that the driver could run
     run = verify("--skip", "speed", libraries=libraries)
     assert first_finding(run)["id"] == "driver-too-old"
-    assert set(run.unpassed()) == {"runtime.async", "cublas.gemm", "cublas.tensor", "cudnn.conv"}
+    too_new = {"runtime.async", "cublas.gemm", "cublas.tensor", "nvrtc.compile"}
+    assert set(run.unpassed()) == too_new | {"cudnn.conv"}
 
 
 def test_a_driver_too_old_for_our_kernels_says_which_build_would_do(verify):

@@ -1,6 +1,7 @@
-// Prints what the product's wrappers see of the cudart, cuBLAS and cuDNN under a prefix.
+// Prints what the product's wrappers see of the CUDA libraries under a prefix.
 #include <cudnn.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdio>
 
@@ -9,6 +10,7 @@
 #include "cuda/cudnn.h"
 #include "cuda/library_search.h"
 #include "cuda/owned.h"
+#include "other_library_trials.h"
 
 namespace gpuproof {
 namespace {
@@ -80,6 +82,39 @@ void probe_cudnn(const std::string& path) {
       outcome_of([&] { api.tensor_set(tensor.get(), Cudnn::kNchw, Cudnn::kFp32, -2, 8, 10, 12); }));
 }
 
+template <class Library>
+void describe_other(const Library& api) {
+  const LibraryVersion version = api.version();
+  say(Library::kName, fmt::format("{}.{}.{} for CUDA {}", version[0], version[1], version[2],
+                                  cuda_of_other_library(Library::kName, version).text()));
+  say(std::string(Library::kName) + " lacks", join(api.missing(), " "));
+}
+
+void probe_others(const std::map<std::string, std::string>& paths) {
+  const Cufft cufft(paths.at("cufft"));
+  const Curand curand(paths.at("curand"));
+  const Cusparse cusparse(paths.at("cusparse"));
+  const Cusolver cusolver(paths.at("cusolver"));
+  const Nvrtc nvrtc(paths.at("nvrtc"));
+  describe_other(cufft);
+  describe_other(curand);
+  describe_other(cusparse);
+  describe_other(cusolver);
+  describe_other(nvrtc);
+  say("philox", host_generator_agrees(curand) ? "agrees" : "differs");
+
+  // For its oldest and newest GPUs and one beyond, on a driver as new as itself.
+  const Version release = cuda_of_other_library(Nvrtc::kName, nvrtc.version());
+  const std::vector<int> known = nvrtc.architectures();
+  Strings compiled;
+  for (const int gpu : {std::ranges::min(known), std::ranges::max(known), 190}) {
+    const CompileTarget target =
+        choose_compile_target(release, known, Version::from_sm(gpu), release);
+    if (compiles_our_kernel(nvrtc, target)) compiled.push_back(target.name());
+  }
+  say("nvrtc compiles", join(compiled, " "));
+}
+
 }  // namespace
 }  // namespace gpuproof
 
@@ -91,4 +126,5 @@ int main(int count, char** words) {
   probe_cudart(paths.at("cudart"));
   describe("cublas", Cublas(paths.at("cublas")));
   if (paths.contains("cudnn")) probe_cudnn(paths.at("cudnn"));
+  probe_others(paths);
 }

@@ -1,4 +1,4 @@
-"""The product's wrappers on NVIDIA's own cudart 10, cuBLAS 10 and cuDNN 7, with no GPU."""
+"""The product's wrappers on NVIDIA's own libraries of CUDA 10 to 12 and cuDNN 7, with no GPU."""
 
 import os
 import subprocess
@@ -53,3 +53,28 @@ def test_cudnn_7_takes_our_descriptors_and_refuses_bad_ones(probe):
     assert seen["cudnn starts"] == "cudnnCreate returned 1 (CUDNN_STATUS_NOT_INITIALIZED)"
     assert seen["descriptors"] == "succeeded"
     assert seen["bad descriptor"].endswith("returned 3 (CUDNN_STATUS_BAD_PARAM)")
+
+
+GENERIC_SPMV = (
+    "cusparseCreateCsr cusparseDestroySpMat cusparseCreateDnVec cusparseDestroyDnVec "
+    "cusparseSpMV_bufferSize cusparseSpMV cusparseGetErrorName"
+)
+BEYOND_PTX = "nvrtcGetCUBINSize nvrtcGetCUBIN nvrtcGetNumSupportedArchs nvrtcGetSupportedArchs"
+
+
+@pytest.mark.parametrize(
+    ("release", "cusparse_lacks", "nvrtc_lacks", "targets"),
+    [
+        ("10.0", GENERIC_SPMV, BEYOND_PTX, "compute_30 compute_75 compute_75"),
+        ("10.1", "", BEYOND_PTX, "compute_30 compute_75 compute_75"),
+        ("11.8", "cusparseScsrmv", "", "sm_35 sm_90 compute_90"),
+        ("12.0", "cusparseScsrmv", "", "sm_50 sm_90 compute_90"),
+    ],
+)
+def test_the_other_libraries(probe, release, cusparse_lacks, nvrtc_lacks, targets):
+    seen = probe(release)
+    lacking = {"cufft": "", "curand": "", "cusolver": ""}
+    for name, lacks in (lacking | {"cusparse": cusparse_lacks, "nvrtc": nvrtc_lacks}).items():
+        assert seen[name].endswith(f" for CUDA {release}")
+        assert seen[f"{name} lacks"] == lacks
+    assert (seen["philox"], seen["nvrtc compiles"]) == ("agrees", targets)

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from defaults import OTHER_LIBRARIES
 from running import fault
 from tensor_instructions import TENSOR_CHECKS
 
@@ -46,6 +47,15 @@ FAULTS = [
     ("cudnn.conv", fault("conv_forward", "nan"), "forward"),
     ("cudnn.conv", fault("conv_backward_data", "offset", factor=0.01), "backward data"),
     ("cudnn.conv", fault("conv_backward_filter", "offset", factor=0.02), "backward filter"),
+    ("cufft.transform", fault("fft_forward", "offset", factor=0.001), "the forward transform"),
+    ("cufft.transform", fault("fft_inverse", "skip-work"), "number 16383"),
+    ("curand.generate", fault("philox", "flip-bit"), "1 of 266144 words wrong"),
+    ("cusparse.spmv", fault("spmv", "skip-work"), "is 1e+30"),
+    ("cusolver.lu", fault("getrf", "use-fp32"), "scaled residual"),
+    ("cusolver.lu", fault("getrf", "do-nothing"), "never written"),
+    ("cusolver.lu", fault("getrf", "flip-bit"), "swaps row 1 of 200"),
+    ("nvrtc.compile", fault("nvrtc", "flip-bit"), "1000 of 1000 words wrong"),
+    ("nvrtc.compile", fault("nvrtc", "offset", factor=1e-5), "number 0 should be"),
 ]
 
 
@@ -54,7 +64,8 @@ FAULTS = [
 )
 def test_the_check_fails_on_the_faulty_gpu_alone(verify, name, injected, words):
     only = f"{name},memory.alloc"
-    run = verify("--only", only, gpus=[{"count": 2}], faults=[injected | {"gpu": 1}])
+    required = [f"--require={it}" for it in OTHER_LIBRARIES if name.startswith(it)]
+    run = verify("--only", only, *required, gpus=[{"count": 2}], faults=[injected | {"gpu": 1}])
     assert (run.code, run.check(name, gpu=1)["status"]) == (1, "fail")
     assert words in run.check(name, gpu=1)["detail"]
     assert run.metrics(gpu=1) == {}

@@ -94,3 +94,11 @@ def test_doctor_searches_as_windows_does(machine):
     assert picked["C:/first/cufft64_11.dll"] and not picked["C:/second/cufft64_11.dll"]
     assert not picked["C:/second/cublasLt64_12.dll"]
     assert not picked["C:/Program Files/NVIDIA/CUDNN/v9.1/bin/12.4/cudnn64_9.dll"]
+
+
+def test_the_other_libraries_are_found_under_cuda_path(verify):
+    names = "cufft,curand,cusparse,cusolver,nvrtc"
+    off_path = {"environment": {"PATH": NO_TOOLKIT["PATH"]}}
+    run = verify("--only", names, "--require", names, windows=off_path)
+    assert (run.code, run.unpassed()) == (0, {})
+    assert run.record["stack"]["libraries"]["nvrtc"]["path"].endswith("/x64/nvrtc64_130_0.dll")

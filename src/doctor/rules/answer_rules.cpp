@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "catalog/other_libraries.h"
 #include "record/fix.h"
 #include "record/queries.h"
 #include "record/replay.h"
@@ -10,7 +11,8 @@ namespace gpuproof::doctor {
 namespace {
 
 bool is_library_check(const Check& check) {
-  return contains(Strings{"cublas", "cudnn"}, check_family(check.id));
+  const std::string family = check_family(check.id);
+  return family == "cublas" || family == "cudnn" || other_library(family) != nullptr;
 }
 
 std::string describe_wrong_answer(const Device& device, const Check& check) {
@@ -38,6 +40,8 @@ std::string command_to_repeat(const Record& record, const std::vector<const Devi
     words.insert(words.end(),
                  {"--duration", fmt::format("{:.0f}s", *record.request.duration_seconds)});
   if (record.request.replay) words.insert(words.end(), {"--replay", *record.request.replay});
+  if (!record.request.require.empty())
+    words.insert(words.end(), {"--require", join(record.request.require, ",")});
   return shell_command(words, is_windows(record.host));
 }
 
@@ -55,11 +59,12 @@ Strings replay_commands(const Record& record, const std::vector<const Device*>& 
 
 std::string what_to_do(const Record& record, const std::vector<const Device*>& devices,
                        bool only_in_libraries) {
-  Fix fix(only_in_libraries
-              ? "Only cuBLAS or cuDNN was wrong, so the library may be at fault. Repeat the run "
-                "with another release of it (--env):"
-              : "Take it out of service, and distrust what it has computed. Undo any overclock or "
-                "undervolt, reboot, and repeat the run:");
+  Fix fix(
+      only_in_libraries
+          ? "Only a library's results were wrong, so the library may be at fault. Repeat the run "
+            "with another release of it (--env):"
+          : "Take it out of service, and distrust what it has computed. Undo any overclock or "
+            "undervolt, reboot, and repeat the run:");
   fix.run(command_to_repeat(record, devices));
   if (const Strings replays = replay_commands(record, devices); !replays.empty())
     fix.say("Or go straight to the input that went wrong:").run_all(replays);

@@ -131,7 +131,13 @@ Link checks_link(const Record& record, const std::string& name, const Strings& f
   return {name, passed.empty() ? kNotChecked : kGood, join(skipped, "; ")};
 }
 
-/// No finding hangs on these, so a failure is not called broken.
+const char* outcome_in_words(const Check& check) {
+  if (check.status == Status::fail || check.status == Status::error) return "failed";
+  if (check.skip_reason == SkipReason::library_absent) return "not found";
+  return check.status == Status::skip ? "could not run here" : "gave right answers";
+}
+
+/// An advisory failure is not called broken.
 std::optional<Link> other_libraries_link(const Record& record) {
   Grouped<std::string, Strings> titles;  // by what became of them
   Cell state = kNotChecked;
@@ -142,17 +148,13 @@ std::optional<Link> other_libraries_link(const Record& record) {
       const bool has_failed = check.status == Status::fail || check.status == Status::error;
       if (has_failed) state = is_advisory(check) ? Cell{"advisory", Tone::warning} : kBroken;
       if (check.status == Status::pass && state == kNotChecked) state = kGood;
-      add_once(titles[has_failed                                        ? "failed"
-                      : check.skip_reason == SkipReason::library_absent ? "not found"
-                      : check.status == Status::skip                    ? "could not run here"
-                                                                        : "gave right answers"],
-               library->title);
+      add_once(titles[outcome_in_words(check)], library->title);
     }
   }
   Strings parts;
   for (const auto& [outcome, names] : titles) parts.push_back(join_as_prose(names) + " " + outcome);
   if (parts.empty() || !has_context(record)) return std::nullopt;
-  return Link{"other libraries", state, join(parts, "; ")};
+  return Link{"more libraries", state, join(parts, "; ")};
 }
 
 Link toolkits_link(const Record& record) {

@@ -25,12 +25,14 @@ inline std::vector<double> read_elements(const void* data, cudaDataType type, st
     std::memcpy(&code, static_cast<const char*>(data) + i * bytes_of(type), bytes_of(type));
     const auto word = static_cast<unsigned>(code);
     const auto single = std::bit_cast<float>(word);
+    if (type == CUDA_R_8I || type == CUDA_R_32I) {
+      values[i] = type == CUDA_R_8I ? static_cast<std::int8_t>(word) : static_cast<int>(word);
+      continue;
+    }
     values[i] = type == CUDA_R_64F    ? std::bit_cast<double>(code)
                 : type == CUDA_R_32F  ? (as_tf32 ? round_to_tf32(single) : single)
                 : type == CUDA_R_16F  ? decode_half(word)
                 : type == CUDA_R_16BF ? decode(word, 8, 7)
-                : type == CUDA_R_8I   ? static_cast<double>(static_cast<std::int8_t>(word))
-                : type == CUDA_R_32I  ? static_cast<double>(static_cast<std::int32_t>(word))
                                       : decode(word, 4, 3);
   }
   return values;

@@ -13,6 +13,7 @@
 namespace {
 
 unsigned running_salt = 0;
+float running_error = 0;
 
 unsigned bits_of_float(float value) {
   return std::bit_cast<unsigned>(value);
@@ -22,6 +23,7 @@ unsigned bits_of_float(float value) {
 
 // NOLINTBEGIN(bugprone-reserved-identifier): these are CUDA's and NVRTC's names
 #define __float_as_uint bits_of_float
+#define sqrtf(x) (std::sqrt(x) + running_error)
 #define SALT running_salt
 #define KERNEL gpuproof_run_time_kernel
 #define GPUPROOF_RUN_TIME_SOURCE(...)                \
@@ -101,7 +103,10 @@ std::string code_for(bool is_ptx, const std::string& name) {
 
 void register_variant(const std::string& name, unsigned salt) {
   const KernelCode code = code_of<gpuproof::Arguments, gpuproof::KERNEL>();
-  register_kernel(name, {code.argument_bytes, [code, salt](const void* arguments) {
+  const Fault* offset = fault_at("nvrtc", "offset", gpu_in_use());
+  const float error = offset != nullptr ? static_cast<float>(offset->factor) : 0;
+  register_kernel(name, {code.argument_bytes, [code, salt, error](const void* arguments) {
+                           running_error = error;
                            running_salt = salt;
                            code.call(arguments);
                          }});
