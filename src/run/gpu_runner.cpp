@@ -55,11 +55,16 @@ Outcome GpuRunner::carry_out(const Step& step, Effort effort, const TimeSlice& t
                      .detail = "NVML counts this GPU but cannot reach it: " + failure->message,
                      .cause = FailureCause::gpu_unreachable};
     judge_lack_of_context(outcome.check);
+  } else if (const auto why = why_no_second_worker(supervisor.record.host, device);
+             why && step.needs_second_worker) {
+    outcome.check = skipped_check(step.id, SkipReason::not_applicable, *why);
   } else {
     load_readings_.reset();
+    const auto attendant = [&](const worker::WorkerMessage& message) { attend(message, listener); };
     const worker::WorkerResult result =
-        step_runner_.run(step, {&device}, {&device}, effort, time_slice,
-                         [&](const worker::WorkerMessage& message) { attend(message, listener); });
+        step.needs_second_worker
+            ? step_runner_.run_with_second_worker(step, device)
+            : step_runner_.run(step, {&device}, {&device}, effort, time_slice, attendant);
     outcome = result.message.outcome;
     judge(result, is_advisory(step, supervisor.record.request), outcome.check);
   }

@@ -107,6 +107,7 @@ worker::WorkerResult StepRunner::run(const Step& step, const Group& gpus, const 
                                 .seed = supervisor_.record.request.seed,
                                 .effort = effort,
                                 .time_slice = time_slice,
+                                .handover = handover_,
                                 .libraries = supervisor_.libraries().paths};
   for (const Device* peer : std::span(gpus).subspan(1)) request.peers.push_back(peer->uuid);
   platform::EnvironmentChanges environment = worker_environment(supervisor_, visible);
@@ -155,7 +156,7 @@ worker::WorkerResult StepRunner::ask(const worker::WorkerRequest& request,
                                      const platform::EnvironmentChanges& environment,
                                      const worker::Attendant& attend) {
   if (std::exchange(environment_, environment) != environment) retire_worker();
-  if (!worker_) worker_.emplace(supervisor_.limits, environment);
+  if (!worker_) worker_ = std::make_unique<worker::Worker>(supervisor_.limits, environment);
   HostLink& host_link = supervisor_.host_link;
   worker::WorkerResult result = worker_->ask(request, [&](const worker::WorkerMessage& message) {
     if (message.kind == worker::MessageKind::claim_host_link)

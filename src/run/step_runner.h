@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+
 #include "run/supervisor.h"
 
 namespace gpuproof::run {
@@ -23,6 +25,8 @@ class StepRunner {
   /// the result's outcome has a check with the step's id.
   worker::WorkerResult run(const Step& step, const Group& gpus, const Group& visible, Effort effort,
                            const TimeSlice& time_slice = {}, const worker::Attendant& attend = {});
+  /// For a step that `needs_second_worker`. Each of the two has the deadline to itself.
+  worker::WorkerResult run_with_second_worker(const Step& step, Device& gpu);
   void retire_worker() { worker_.reset(); }
   /// Whether CUDA has started in any of its workers.
   bool has_started() const { return has_started_; }
@@ -34,9 +38,12 @@ class StepRunner {
   bool has_company(Device& device);
 
   Supervisor& supervisor_;
-  std::optional<worker::Worker> worker_;
+  std::vector<std::uint32_t> handover_;
+  std::unique_ptr<worker::Worker> worker_;
   platform::EnvironmentChanges environment_;  // of the worker
   bool has_started_ = false;
 };
+
+std::optional<std::string> why_no_second_worker(const Host& host, const Device& device);
 
 }  // namespace gpuproof::run

@@ -18,6 +18,7 @@ class StepObserver {
   /// Waits until no other GPU is timing a transfer.
   virtual void claim_host_link() = 0;
   virtual void release_host_link() = 0;
+  virtual void hand_over(const std::vector<u32>& words) = 0;
   /// Waits while the GPU's readings are taken.
   virtual void take_readings() = 0;
   /// Has them taken while the work goes on, and gives the step a new deadline. If the supervisor is
@@ -29,6 +30,7 @@ struct StepSettings {
   u32 seed = 0;
   Effort effort = Effort::brief;
   TimeSlice time_slice{};
+  std::vector<u32> handover{};  ///< in a step's second worker, what the first gave
 };
 
 class StepContext {
@@ -63,6 +65,9 @@ class StepContext {
         heartbeat,
         is_last ? std::nullopt : std::optional(settings.time_slice.seconds_per_heartbeat));
   }
+
+  /// Waits while a second worker runs this step on the same GPU, with those words in its settings.
+  void hand_over(const std::vector<u32>& words) { observer_.hand_over(words); }
 
   /// GPUs share host links, so transfers are timed one GPU at a time.
   void with_host_link(const std::function<void()>& work);

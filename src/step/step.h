@@ -34,6 +34,8 @@ struct Step {
   std::string library{};
   /// The JIT cache can only be switched off for a whole process.
   bool needs_uncached_jit = false;
+  /// It calls `hand_over`.
+  bool needs_second_worker = false;
   /// Its metrics are held against the GPU's rated speed.
   bool judged_by_speed = false;
   /// For hand-written tensor assembly: the step in which NVIDIA's own code does the same.

@@ -15,7 +15,8 @@ constexpr auto names_of(RankPhase) {
 }
 constexpr auto names_of(MessageKind) {
   return std::array{"progress",   "claim-host-link", "release-host-link",
-                    "under-load", "heartbeat",       "done"};
+                    "under-load", "heartbeat",       "hand-over",
+                    "done"};
 }
 
 }  // namespace gpuproof::worker
@@ -44,10 +45,11 @@ GPUPROOF_FIELDS(TimeSlice, F(seconds), F(seconds_per_heartbeat), F(cycle), F(mem
                 F(memory_bytes), F(resident_bytes), F(companion), F(replay))
 GPUPROOF_FIELDS(Heartbeat, F(seconds), F(rate), F(unit), F(is_steady), F(is_measured))
 GPUPROOF_FIELDS(worker::WorkerRequest, F(task), F(uuid), F(peers), F(step), F(seed), F(effort),
-                F(time_slice), F(libraries), F(rank))
+                F(time_slice), F(handover), F(libraries), F(rank))
 GPUPROOF_FIELDS(worker::WorkerMessage, F(kind), F(phase), F(activity), F(stack), F(simulated),
                 F(failure), F(nvml_devices), F(cuda_devices), F(readings), F(health), F(xids),
-                F(topology), F(outcome), F(rank), F(heartbeat), F(has_context), F(needs_restart))
+                F(topology), F(outcome), F(rank), F(heartbeat), F(handover), F(has_context),
+                F(needs_restart))
 #undef F
 
 }  // namespace gpuproof

@@ -17,7 +17,7 @@ enum class Task {
   list_cuda,
   run_step,
   serve_as_rank,
-  proceed,  ///< after a claim of the host link, a note of load or a heartbeat
+  proceed,  ///< after a claim of the host link, a note of load, a heartbeat or a handover
 };
 
 enum class RankPhase { starting, making_id, joining, measuring, leaving };
@@ -48,6 +48,7 @@ struct WorkerRequest {
   std::uint32_t seed = 0;
   Effort effort = Effort::brief;
   TimeSlice time_slice{};
+  std::vector<std::uint32_t> handover{};
   std::map<std::string, std::string> libraries{};
   std::optional<RankRequest> rank{};
 };
@@ -58,6 +59,7 @@ enum class MessageKind {
   release_host_link,
   under_load,
   heartbeat,
+  hand_over,
   done
 };
 
@@ -81,6 +83,7 @@ struct WorkerMessage {
   Outcome outcome{};
   std::optional<RankReport> rank{};
   Heartbeat heartbeat{};
+  std::vector<std::uint32_t> handover{};
   bool has_context = false;
   /// A call failed, and may have left an error that only a new process is free of.
   bool needs_restart = false;

@@ -146,8 +146,8 @@ class Server : StepObserver {
     try {
       const LibrarySet libraries{.paths = request.libraries};
       StepContext context(gpu_at(ordinal), libraries,
-                          {request.seed, request.effort, request.time_slice}, message_.outcome,
-                          *this);
+                          {request.seed, request.effort, request.time_slice, request.handover},
+                          message_.outcome, *this);
       for (const int peer : peers) context.peers.push_back(&gpu_at(peer));
       if (!peers.empty()) context.gpu.make_current();
       entered = &context.gpu;
@@ -164,6 +164,11 @@ class Server : StepObserver {
   void claim_host_link() override { send_and_wait(MessageKind::claim_host_link); }
   void take_readings() override { send_and_wait(MessageKind::under_load); }
   void release_host_link() override { send(MessageKind::release_host_link); }
+
+  void hand_over(const std::vector<u32>& words) override {
+    message_.handover = words;
+    send_and_wait(MessageKind::hand_over);
+  }
 
   bool report(const Heartbeat& heartbeat, std::optional<double> patience) override {
     if (patience && heartbeat_answered_.valid() &&

@@ -77,12 +77,13 @@ def test_blocks_that_move_between_sms(verify):
 def test_a_gpu_with_little_free_memory_needs_under_256_mib(verify):
     fast = {"memory_bus_bits": 16384, "speed": {"dram": 500, "d2d": 500}}
     run = verify(gpus=[fast | {"memory_bytes": 2048 * MIB, "used_bytes": 1793 * MIB}])
-    assert (run.code, run.unpassed()) == (0, {})
+    assert (run.code, run.unpassed()) == (0, {"memory.ipc": "not-applicable"})
 
 
 def test_an_integrated_gpu_without_nvml_or_managed_memory(verify):
     run = verify(gpus=[{"integrated": True, "managed_memory": False}], driver={"nvml": False})
-    assert (run.code, run.unpassed()) == (0, {"runtime.managed": "not-applicable"})
+    absent = ["memory.ipc", "runtime.managed"]
+    assert (run.code, run.unpassed()) == (0, dict.fromkeys(absent, "not-applicable"))
     assert run.findings == ["nvml-unavailable"]
     assert "peak" not in run.metrics()["dram.copy"]
 

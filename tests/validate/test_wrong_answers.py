@@ -28,6 +28,8 @@ FAULTS = [
     ("sm.bulk_copy", fault("bulk", "do-nothing", sm=7), "never written"),
     ("memory.pool", fault("pool", "alias"), "a block from the pool"),
     ("memory.mapping", fault("page-table", "alias"), "pages that moved"),
+    ("memory.ipc", fault("ipc", "do-nothing"), "what the second process read"),
+    ("memory.ipc", fault("ipc", "lose-writes"), "what the second process wrote"),
     ("runtime.async", fault("d2h", "flip-bit"), "1 of 16777216 words wrong"),
     ("runtime.async", fault("cuEventQuery", "do-nothing"), "wrong"),
     ("runtime.streams", fault("cuStreamWaitEvent", "do-nothing"), "wrong"),

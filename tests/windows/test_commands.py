@@ -24,7 +24,7 @@ def test_verify_passes_every_check_and_saves_under_localappdata(machine):
     made = machine()
     run = made.run("--json")
     # The simulated driver maps no memory under Wine.
-    absent = dict.fromkeys(["memory.mapping"], "not-applicable")
+    absent = dict.fromkeys(["memory.mapping", "memory.ipc"], "not-applicable")
     assert (run.code, run.unpassed(), run.findings) == (0, absent, [])
     assert run.record["stack"]["libraries"]["cublas"]["path"].endswith("/bin/x64/cublas64_13.dll")
     [saved] = (made.home / "AppData/Local/gpuproof/simulated").iterdir()
