@@ -17,7 +17,8 @@ namespace {
 std::optional<std::string> shared_directory(const Arguments& arguments, const std::string& flag) {
   const auto path = arguments.text(flag);
   if (!path || (flag == "--out" && path == kStandardOutput)) return std::nullopt;
-  if (!platform::is_directory(*path) && (platform::exists(*path) || format_of_extension(*path))) {
+  // In this order, since another node may make the directory between the two looks.
+  if ((platform::exists(*path) || format_of_extension(*path)) && !platform::is_directory(*path)) {
     throw UsageError(fmt::format(
         "{} takes a directory that all the nodes share, not the file '{}'.", flag, *path));
   }
