@@ -145,6 +145,8 @@ class Survey {
     add_once(machine.records, digest.path);
     // A run that checks nothing, as `doctor` may, leaves the verdict to its record.
     if (gpu.verdict != Verdict::unproven || gpu.problems.empty()) return;
+    // A bad NIC leaves its GPU unproven, and the node's finding says all there is to say.
+    if (digest.is_network() && digest.verdict == Verdict::fail) return;
     machine.verdict = Verdict::unproven;
     GpuProblem problem{gpu.name, digest.command, {}, gpu.problems.front().detail};
     for (const Check& check : gpu.problems) problem.checks.push_back(check.id);

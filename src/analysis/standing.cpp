@@ -89,6 +89,7 @@ bool has_all_gpus(const Digest& run, const Digest& old) {
 
 bool clears_machine(const Digest& run, const Digest& old, const Finding* finding,
                     bool follows_checks) {
+  if (run.is_network() != old.is_network()) return false;
   // A run in which CUDA did not start tested nothing but that.
   if (old.gpus.empty() && old.verdict != Verdict::fail) return run.command == old.command;
   if (finding != nullptr ? finds_again(run, nullptr, *finding) : run.verdict != Verdict::pass)
@@ -135,6 +136,8 @@ std::vector<FailureLedger::Rerun> FailureLedger::reruns_of(std::size_t record,
     for (auto [at, end] = by_uuid_.equal_range(*uuid); at != end; ++at) {
       if (!is_later(at->second, record)) continue;
       const Digest& run = digests_[at->second];
+      // `network` proves nothing of a GPU, and no other command uses a NIC.
+      if (run.is_network() != digests_[record].is_network()) continue;
       for (const GpuDigest& again : run.gpus) {
         if (again.name.uuid == *uuid) reruns.push_back({&run, &again});
       }

@@ -127,7 +127,9 @@ bool is_address(const std::string& word, bool is_endpoint) {
   };
   if (groups.size() <= 2 && is_ipv4(groups.front())) return is_endpoint || groups.size() == 2;
   if (groups.size() == 2) return is_endpoint && is_ipv4(groups.back());  // "ib0:10.0.0.1"
-  if (contains(word, "::")) return word.size() >= 7 || (is_endpoint && word.size() > 2);
+  // "c10::add" is C++.
+  if (contains(word, "::"))
+    return is_endpoint || groups.front().size() == 4 || word.starts_with("::ffff:");
   const auto all_have = [&](std::size_t digits) {
     return std::ranges::all_of(groups, [&](const std::string& it) { return it.size() == digits; });
   };

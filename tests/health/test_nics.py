@@ -5,7 +5,6 @@ import json
 import pytest
 
 import nics
-from findings import only
 from running import run_command
 
 BRIEF = "--only=kernel.native"
@@ -86,43 +85,40 @@ def test_the_bridge_to_the_nvswitches_is_left_out(verify):
 
 
 LOW_MEMLOCK = {"proc/self/limits": "Max locked memory         8388608       8388608       bytes"}
+SMALL_SHM = {"proc/self/mounts": "shm /dev/shm tmpfs rw,nosuid,size=65536k 0 0"}
 
 
-@pytest.mark.parametrize(
-    "changes, finding, words",
-    [
-        ({"nics": [{"pcie": [5, 8]}]}, "nic-pcie-degraded", ["mlx5_0", "x8", "252 of"]),
-        ({"nics": [{}], "gpudirect": None}, "gpudirect-missing", ["modprobe nvidia_peermem"]),
-        ({"nics": [{}], "files": LOW_MEMLOCK}, "memlock-low", ["8 MiB"]),
-    ],
-)
-def test_doctor_warns_and_a_strict_gate_still_passes(doctor, verify, changes, finding, words):
-    only(doctor("--json", **changes), finding, *words)
+def test_doctor_warns_and_a_strict_gate_still_passes(doctor, verify):
+    changes = {"nics": [{"pcie": [5, 8]}], "gpudirect": None, "files": LOW_MEMLOCK | SMALL_SHM}
+    run = doctor("--json", **changes)
+    for name, severity, words in [
+        ("nic-pcie-degraded", "warning", "252 of the port's 400"),
+        ("gpudirect-missing", "warning", "modprobe nvidia_peermem"),
+        ("memlock-low", "warning", "8 MiB"),
+        ("shm-small", "info", "64 MiB"),
+    ]:
+        assert run.finding(name)["severity"] == severity and words in str(run.finding(name))
     assert verify(BRIEF, "--strict", **changes).code == 0
 
 
-@pytest.mark.parametrize(
-    "changes, noted",
-    [
-        ({"nics": [{"pcie": [4, 16], "gbps": 200}], "gpudirect": "peermem"}, []),
-        ({"nics": [{}], "files": LOW_MEMLOCK | {"proc/self/status": "CapEff:\t00004000"}}, []),
-        ({"nics": [{"state": "init"}], "files": LOW_MEMLOCK}, ["nic-port-inactive"]),
-        ({"nics": [{"permitted": False}], "gpudirect": None}, ["nic-inaccessible"]),
-        ({"nics": [{}], "files": {"proc/self/mounts": "a /dev/shm tmpfs size=9k"}}, ["shm-small"]),
-    ],
-)
-def test_what_harms_no_job_on_this_machine_is_at_most_information(doctor, changes, noted):
-    run = doctor("--json", **changes)
-    assert run.code == 0 and {it["severity"] for it in run.record["findings"]} <= {"info"}
-    assert [it for it in run.findings if it.startswith(("nic-", "shm-"))] == noted
+def test_ports_that_no_job_here_can_use_are_only_information(doctor):
+    ports = [{"permitted": False}, {"state": "init", "gpu": 0}]
+    run = doctor("--json", nics=ports, gpudirect=None, files=LOW_MEMLOCK)
+    assert run.code == 0 and {it["severity"] for it in run.record["findings"]} == {"info"}
+    assert {"nic-port-inactive", "nic-inaccessible"} <= set(run.findings)
 
 
 def test_doctor_shows_which_port_serves_which_gpu(doctor):
-    text = doctor(nics=[{}, {"gpu": None, "state": "down"}]).stdout
-    assert "1 of the GPUs' 1 port active, at 400 Gb/s" in text
+    """A link that is below its best and still carries the port, and IPC_LOCK, are no findings."""
+    text = doctor(
+        nics=[{"pcie": [4, 16], "gbps": 200}, {"gpu": None, "state": "down"}],
+        gpudirect="peermem",
+        files=LOW_MEMLOCK | {"proc/self/status": "CapEff:\t00004000"},
+    ).stdout
+    assert "1 of the GPUs' 1 port active, at 200 Gb/s" in text and "warning" not in text
     rows = [" ".join(line.split()) for line in text.splitlines() if "mlx5_" in line]
     assert rows == [
-        "mlx5_0 infiniband active 400 Gb/s PCIe 5 x16 28.39.1002 GPU 0 (PIX)",
+        "mlx5_0 infiniband active 200 Gb/s PCIe 4 x16 28.39.1002 GPU 0 (PIX)",
         "mlx5_1 infiniband down (Polling) PCIe 5 x16 28.39.1002",
     ]
 

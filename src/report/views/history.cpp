@@ -254,8 +254,10 @@ std::string summarise(const analysis::History& history) {
         fmt::format("No metric is worse than before, of {} with two runs or more.", judged));
   }
   if (!unjudged.empty()) {
-    sentences.push_back(fmt::format(
-        "No metric was measured twice on {}; run `gpuproof bench` again.", name_some(unjudged)));
+    const bool is_of_network = std::ranges::all_of(
+        history.gpus, [](const GpuHistory& gpu) { return gpu.runs.back().command == "network"; });
+    sentences.push_back(fmt::format("No metric was measured twice on {}; run `gpuproof {}` again.",
+                                    name_some(unjudged), is_of_network ? "network" : "bench"));
   }
   if (!history.hosts_without_gpus.empty()) {
     sentences.push_back(
