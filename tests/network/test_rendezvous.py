@@ -42,7 +42,7 @@ def wait_for_transfers(made):
 
 def finish(tasks):
     """The exit codes, the position of the one task that spoke, and what it said."""
-    said = [task.communicate(timeout=120)[0] for task in tasks]
+    said = [task.communicate(timeout=60)[0] for task in tasks]
     [speaker] = [at for at, text in enumerate(said) if text]
     return [task.returncode for task in tasks], speaker, json.loads(said[speaker])
 
@@ -101,6 +101,13 @@ def test_a_signal_ends_every_rank_cleanly_and_a_late_one_keeps_out(cluster, star
     assert (late.wait(timeout=60), late.stdout.read()) == (3, "")
     assert [path.suffix for path in made.out.iterdir()] == [".json"] * 3
     assert [processes_on(machine) for machine in made.machines] == [[], [], []]
+
+
+def test_deadlines_that_differ_give_one_verdict(cluster, start):
+    made = cluster(nodes=3, changes={1: STALLS}, **SMALL)
+    codes, _, result = finish([start(made, rank, f"--deadline={4 + rank}") for rank in range(3)])
+    assert (codes, result["verdict"]) == ([3, 3, 3], "unproven")
+    assert [path.suffix for path in made.out.iterdir()] == [".json"] * 3
 
 
 def test_a_link_that_drops_during_the_run_fails_its_node(cluster, start):

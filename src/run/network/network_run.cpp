@@ -295,7 +295,7 @@ class NetworkSession::State {
   void drop_out() {
     const std::vector<int>& ranks = plans_.back().ranks;
     // A signal reaches all the nodes at once, but each has a deadline of its own.
-    const double seconds = platform::stop_signal() != 0 ? 3 : options_.timeout;
+    const double seconds = platform::stop_signal() != 0 ? 1 : 15;
     if (attendance == Attendance::stopped && rank_ == (ranks.empty() ? 0 : ranks.front()))
       speaks_early_ = !rendezvous || rendezvous->is_left_to_speak(ranks, seconds);
     verdict::ClusterEvidence evidence = speaks_early_ ? gather_evidence(step(), {}) : roll_call();

@@ -278,12 +278,15 @@ void Rendezvous::outlast() {
 
 bool Rendezvous::is_left_to_speak(const std::vector<int>& ranks, double seconds) {
   if (run_.empty()) return true;
-  const Instant limit = seconds_from_now(seconds + interval_);
-  for (const int rank : ranks) {
-    while (rank != seat_.rank && !watch_.of(rank).has_left) {
-      if (Clock::now() > limit) return false;
-      std::this_thread::sleep_for(std::chrono::milliseconds(20));
-    }
+  const double missed_beats = 3 * interval_;
+  const Instant limit = seconds_from_now(seconds + missed_beats);
+  const auto goes_on = [&](int rank) {
+    const Vitals it = watch_.of(rank);
+    return rank != seat_.rank && !it.has_left && it.silence < missed_beats;
+  };
+  while (std::ranges::count_if(ranks, goes_on) > 0) {
+    if (Clock::now() > limit || !platform::refresh_directory(run_)) return false;
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
   }
   write([&] { platform::create_once(run_ + "/speaker", kContent, pulse_.token); });
   return read_shared(run_, fmt::format("speaker/{}", kContent)) == pulse_.token;

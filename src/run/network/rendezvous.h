@@ -77,8 +77,8 @@ class Rendezvous {
   void outlast();
   /// Tells the others not to wait for this node.
   void leave() { pulse_.leave(); }
-  /// After `leave`: whether all of them do the same within so many seconds. True on one node at
-  /// most.
+  /// After `leave`: whether all of them leave or fall silent within so many seconds. True on one
+  /// node at most.
   bool is_left_to_speak(const std::vector<int>& ranks, double seconds);
   /// Removes the run's files, which ends it for every node.
   void dissolve();
