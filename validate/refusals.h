@@ -21,8 +21,8 @@ inline void skip_unless_offered(const Gpu& gpu, CUdevice_attribute attribute,
 ///
 /// Sandboxes, hypervisors and the host's limits refuse with all manner of codes, so the code
 /// does not decide. A fault of the GPU ends the context, and a refusal leaves it working.
-template <class Request>
-auto unless_refused(const Gpu& gpu, std::string_view feature, Request request) {
+template <class Ask>
+auto unless_refused(const Gpu& gpu, std::string_view feature, const Ask& request) {
   try {
     return request();
   } catch (const CallError& error) {

@@ -115,6 +115,8 @@ worker::WorkerResult StepRunner::run(const Step& step, const Group& gpus, const 
     environment.insert(kWithinThisMachine.begin(), kWithinThisMachine.end());
   if (other_library(step.library) != nullptr)
     search_first_in(supervisor_.libraries().search_first_for_others, environment);
+  // It uses no library, so whichever worker is there will do for its first.
+  if (step.needs_second_worker && worker_) environment = environment_;
   if (step.needs_uncached_jit) environment["CUDA_CACHE_DISABLE"] = "1";
   worker::WorkerResult result = ask(request, environment, attend);
   supervisor_.absorb(result.message);
