@@ -31,7 +31,7 @@ def on_a_terminal(machine, arguments=ONE_CHECK, **variables):
 
 def test_a_terminal_gets_progress_and_colour(machine):
     output = on_a_terminal(machine(faults=[fault("identify", "sleep", factor=1)]))
-    assert "/27 kernel.native" in output
+    assert "1/2 kernel.native" in output
     assert "\x1b[32mok" in output
 
 
