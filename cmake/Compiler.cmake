@@ -20,6 +20,8 @@ if(GPUPROOF_SANITIZE)
   # they find AddressSanitizer finds too.
   list(APPEND sanitizers -fno-sanitize=vptr,null,alignment,pointer-overflow,object-size,nonnull-attribute)
   list(APPEND flags ${sanitizers} -g1 -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS)
+  # A call for each check, not its code, takes a quarter off the time to compile.
+  list(APPEND flags $<$<CXX_COMPILER_ID:GNU>:--param=asan-instrumentation-with-call-threshold=0>)
   add_link_options(${sanitizers})
 endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${flags}>")

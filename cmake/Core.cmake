@@ -16,6 +16,9 @@ set_target_properties(gpuproof_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE G
                                                EXPORT_COMPILE_COMMANDS OFF)
 # GCC takes every file of a group for a header.
 target_compile_options(gpuproof_core PRIVATE -Wno-subobject-linkage)
+# GCC compiles quickest at -Og, quicker even than at -O0.
+target_compile_options(gpuproof_core PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Og>)
+target_precompile_headers(gpuproof_core PRIVATE cmake/precompiled.h)
 target_compile_definitions(gpuproof_core PRIVATE GPUPROOF_VERSION="${PROJECT_VERSION}")
 
 foreach(source IN LISTS sources)
@@ -23,15 +26,16 @@ foreach(source IN LISTS sources)
   cmake_path(GET folder PARENT_PATH folder)
   string(MAKE_C_IDENTIFIER ${folder} group)
   set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
-  # Time is spent only in these. GCC compiles the rest quickest at -Og, quicker even than at -O0.
-  if(NOT folder MATCHES "^(bench|validate|src/(step|binary|record|util))")
+  # Time is spent only in these. GCC 12 crashes on a header that was precompiled at another level.
+  if(CMAKE_BUILD_TYPE STREQUAL Release AND folder MATCHES "^(bench|validate|src/(step|binary|record|util))")
     set_source_files_properties(
       "${PROJECT_BINARY_DIR}/CMakeFiles/gpuproof_core.dir/Unity/unity_${group}_cxx.cxx"
-      PROPERTIES COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-Og>")
+      PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)
   endif()
 endforeach()
 # GCC 14 raises false alarms in fmt 9's big integers.
-set_source_files_properties(src/util/fmt_library.cpp PROPERTIES COMPILE_OPTIONS -w)
+set_source_files_properties(src/util/fmt_library.cpp PROPERTIES COMPILE_OPTIONS "-w;-O2"
+                                                                SKIP_PRECOMPILE_HEADERS ON)
 
 # Never built: it gives clang-tidy and editors a command for each file.
 add_library(gpuproof_files OBJECT EXCLUDE_FROM_ALL ${sources})

@@ -9,6 +9,24 @@ add_library(gpuproof_library_headers INTERFACE)
 target_include_directories(gpuproof_library_headers SYSTEM INTERFACE ${CUBLAS_INCLUDE_DIR}
                                                                      ${CUDNN_INCLUDE_DIR} ${NCCL_INCLUDE_DIR})
 
+# Never built: it gives clang-tidy and editors a plain command for each of the target's files.
+function(list_files_apart target)
+  get_target_property(sources ${target} SOURCES)
+  add_library(${target}_files OBJECT EXCLUDE_FROM_ALL ${sources})
+  foreach(property LINK_LIBRARIES INCLUDE_DIRECTORIES COMPILE_DEFINITIONS)
+    get_property(value TARGET ${target} PROPERTY ${property})
+    set_property(TARGET ${target}_files PROPERTY ${property} ${value})
+  endforeach()
+  set_target_properties(${target} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+endfunction()
+
+# As in the product, a name in an anonymous namespace must then be unique among the target's files.
+function(compile_as_one target)
+  list_files_apart(${target})
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 16)
+  target_compile_options(${target} PRIVATE -Wno-subobject-linkage)
+endfunction()
+
 add_custom_target(tests)
 if(CMAKE_CROSSCOMPILING)
   # The unit tests run only on the machine that builds.
@@ -26,7 +44,7 @@ target_link_libraries(unit_tests PRIVATE gpuproof_core gpuproof_library_headers 
 target_compile_definitions(unit_tests PRIVATE GPUPROOF_DEPS="${GPUPROOF_DEPS}")
 # Optimising tests costs more time than it saves.
 target_compile_options(unit_tests PRIVATE -O0)
-target_precompile_headers(unit_tests PRIVATE <gmock/gmock.h>)
+compile_as_one(unit_tests)
 set_target_properties(unit_tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 
 file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)

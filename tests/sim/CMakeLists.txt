@@ -10,6 +10,9 @@ set(exports_checked -Wmissing-declarations)
 set(GPUPROOF_SIM_TUNING -march=native CACHE STRING "How the simulator's kernels are tuned")
 # Optimised under the sanitizers too, or the kernels would take minutes.
 set(optimised -O3 ${GPUPROOF_SIM_TUNING})
+if(GPUPROOF_SANITIZE)
+  list(APPEND optimised $<$<CXX_COMPILER_ID:GNU>:--param=asan-instrumentation-with-call-threshold=7000>)
+endif()
 set(library_optimised ${optimised})
 
 if(WIN32)
@@ -39,12 +42,19 @@ set_source_files_properties(machine/os_windows.cpp PROPERTIES COMPILE_OPTIONS -W
 target_link_libraries(sim_machine PUBLIC sim_options)
 
 file(GLOB kernels CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/kernels/*.cu")
-file(GLOB driver CONFIGURE_DEPENDS driver/*.cpp device/*.cpp)
 set_source_files_properties(${kernels} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS
                             "-xc++;-include;device/prelude.h;-Wno-unknown-pragmas")
-add_library(sim_driver_objects OBJECT ${driver} ${kernels})
-target_link_libraries(sim_driver_objects PUBLIC sim_options)
-target_compile_options(sim_driver_objects PRIVATE ${exports_checked} ${optimised})
+add_library(sim_kernels OBJECT ${kernels} device/executor.cpp)
+target_precompile_headers(sim_kernels PRIVATE device/executor.h device/numbers.h)
+file(GLOB driver CONFIGURE_DEPENDS driver/*.cpp)
+add_library(sim_driver_objects OBJECT ${driver})
+# The files that come before the first to include it must not read cuda.h without its macro.
+target_compile_options(sim_driver_objects PRIVATE "SHELL:-include driver/api.h")
+foreach(target sim_kernels sim_driver_objects)
+  target_link_libraries(${target} PUBLIC sim_options)
+  target_compile_options(${target} PRIVATE ${exports_checked} ${optimised})
+endforeach()
+list_files_apart(sim_kernels)
 
 function(add_simulated_library target folder file)
   add_library(${target} SHARED ${ARGN})
@@ -60,7 +70,8 @@ endfunction()
 add_custom_target(simulator)
 foreach(folder driver old-driver)
   add_simulated_library(sim_${folder} ${folder} ${driver_file})
-  target_link_libraries(sim_${folder} PRIVATE sim_driver_objects sim_machine ${BOOST_CONTEXT})
+  target_link_libraries(sim_${folder} PRIVATE sim_driver_objects sim_kernels sim_machine
+                                              ${BOOST_CONTEXT})
   target_link_options(sim_${folder} PRIVATE ${driver_binding})
 endforeach()
 target_link_options(sim_old-driver PRIVATE
@@ -90,6 +101,12 @@ if(NOT WIN32)
   # It is nearly all a JSON reader, which is slow to optimise.
   set_source_files_properties(libraries/nccl_network.cpp PROPERTIES COMPILE_OPTIONS -O0)
 endif()
+
+foreach(target machine driver_objects nvml cublas cudnn nccl others)
+  if(TARGET sim_${target})
+    compile_as_one(sim_${target})
+  endif()
+endforeach()
 
 if(WIN32)
   add_executable(sim_process windows_process.cpp)

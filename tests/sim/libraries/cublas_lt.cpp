@@ -13,7 +13,7 @@ constexpr std::size_t kWorkspaceBytes = 4096;
 constexpr int kAlgorithms = 2;
 
 // Each opaque struct keeps its few settings in its first words.
-Handles<cublasLtContext> handles;
+Handles<cublasLtContext> lt_handles;
 Handles<cublasLtMatmulDescOpaque_t> products;
 Handles<cublasLtMatrixLayoutOpaque_t> layouts;
 Handles<cublasLtMatmulPreferenceOpaque_t> preferences;
@@ -61,10 +61,10 @@ int suggest(cublasLtMatmulPreference_t preference, int most,
 using namespace sim;
 
 cublasStatus_t cublasLtCreate(cublasLtHandle_t* handle) {
-  CUBLAS_CALL(*handle = handles.add());
+  CUBLAS_CALL(*handle = lt_handles.add());
 }
 cublasStatus_t cublasLtDestroy(cublasLtHandle_t handle) {
-  CUBLAS_CALL(handles.remove(handle));
+  CUBLAS_CALL(lt_handles.remove(handle));
 }
 cublasStatus_t cublasLtMatmulDescCreate(cublasLtMatmulDesc_t* product, cublasComputeType_t compute,
                                         cudaDataType_t scale) {
