@@ -22,10 +22,7 @@ std::vector<verdict::KnownStep> known_steps() {
   add("stress", run::stress_checks());
   // The supervisor reads these beside all the loads.
   known.push_back({"stress", "sustained.power", {"sustained.power", "sustained.mean_power"}});
-  known.push_back({"network",
-                   "network.rail",
-                   {"network.rail", "network.latency", "network.all_reduce", "network.all_gather",
-                    "network.all_to_all", "network.all_reduce_latency"}});
+  add("network", run::network_measurements());
   return known;
 }
 

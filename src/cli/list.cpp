@@ -16,8 +16,8 @@ std::vector<report::Listing::Entry> entries_of(const std::vector<Step>& steps, s
 int list_main(const Arguments& arguments) {
   // Each list begins with the context's step, which is shown once, as a check.
   report::Listing listing{entries_of(worker::verify_steps(), 0),
-                          entries_of(worker::bench_steps(), 1),
-                          entries_of(run::stress_checks(), 1)};
+                          entries_of(worker::bench_steps(), 1), entries_of(run::stress_checks(), 1),
+                          entries_of(run::network_measurements(), 0)};
   const ImageCatalog catalog;
   for (const std::string& toolkit : catalog.toolkits()) {
     listing.images.push_back({toolkit, "cubin", catalog.target_names(toolkit, ImageKind::cubin)});

@@ -22,6 +22,9 @@ std::vector<Step> stress_checks();
 void run_stress(Record& record, const worker::Limits& limits, const ProgressListener& listener,
                 const std::function<void(Record)>& save);
 
+/// What `network` measures, for `list` and for specs.
+std::vector<Step> network_measurements();
+
 /// Tries each framework of the record's Python environment on each GPU, in a process of its own.
 void run_frameworks(Record& record, const worker::Limits& limits);
 

@@ -57,4 +57,5 @@ def test_list_shows_the_same_as_text_and_as_json(gpuproof):
     listed = json.loads(gpuproof("list", "--json").stdout)
     words = gpuproof("list").stdout.split()
     assert {check["id"] for check in listed["checks"]} <= set(words)
+    assert "network.latency" in listed["network"][0]["metrics"] and "network.rail" in words
     assert {"sm_75", "sm_90a"} <= {image["arch"] for image in listed["images"]} <= set(words)

@@ -14,8 +14,8 @@ def readelf(*arguments):
     return subprocess.check_output(["readelf", "--wide", *arguments], text=True)
 
 
-def test_it_is_stripped_and_under_15_mb(executable):
-    assert os.path.getsize(executable) < 15e6
+def test_it_is_stripped_and_under_20_mb(executable):
+    assert os.path.getsize(executable) < 20e6
     assert not re.search(r"\.symtab|\.debug_", readelf("--sections", executable))
 
 

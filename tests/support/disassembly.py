@@ -1,10 +1,13 @@
 """The machine code of the embedded kernels, through NVIDIA's own tools."""
 
+import fcntl
 import functools
+import hashlib
 import os
 import re
 import subprocess
 from dataclasses import dataclass
+from pathlib import Path
 
 from running import DEPS, ROOT
 
@@ -29,8 +32,21 @@ def fatbins():
 
 
 def cuobjdump(*arguments):
-    environment = os.environ | {"PATH": f"{TOOLS}:{os.environ['PATH']}"}
-    return subprocess.check_output([TOOLS / "cuobjdump", *arguments], env=environment, text=True)
+    """The last argument is the file. The disassembler is slow, so pytest's workers share it."""
+    *flags, file = arguments
+    key = hashlib.sha256(repr(flags).encode() + Path(file).read_bytes()).hexdigest()
+    (ROOT / "build/disassembly").mkdir(exist_ok=True)
+    with (ROOT / "build/disassembly" / key).open("a+") as listing:
+        fcntl.flock(listing, fcntl.LOCK_EX)
+        listing.seek(0)
+        if text := listing.read():
+            return text
+        environment = os.environ | {"PATH": f"{TOOLS}:{os.environ['PATH']}"}
+        text = subprocess.check_output(
+            [TOOLS / "cuobjdump", *arguments], env=environment, text=True
+        )
+        listing.write(text)
+        return text
 
 
 @functools.cache

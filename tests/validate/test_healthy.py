@@ -28,12 +28,18 @@ def test_eight_gpus_pass_and_the_saved_record_is_valid(simulate, tmp_path):
         (check["id"], check.get("skip_reason"))
         for device in record["devices"]
         for check in device["checks"]
-        if check["status"] != "pass"
+        if check["status"] != "pass" and check["detail"] != "runs only under --experimental"
     }
     assert unpassed == {("peer.multicast", "not-applicable")}
     header = next(line for line in run.stdout.splitlines() if "GPU 0" in line and "GPU 1" in line)
     assert "GPU 7" in header
     assert max(map(len, run.stdout.splitlines()[:-2])) <= 100
+
+
+def test_a_feature_that_the_gpu_lacks_does_not_unfold_its_family(simulate):
+    run = simulate("verify", "--only=sm", gpus=[{"capability": "8.0"}])
+    rows = [line.split() for line in run.stdout.splitlines() if line.startswith("sm.")]
+    assert rows == [["sm.*", "(11)", "ok"], ["sm.bulk_copy", "skip"]]
 
 
 def test_each_model_runs_its_own_image(verify):
@@ -42,6 +48,7 @@ def test_each_model_runs_its_own_image(verify):
     assert [d["image"]["arch"] for d in run.devices] == ["sm_75", "sm_80", "sm_90a", "sm_120"]
     for gpu in range(4):
         absent = ["peer.kernel"] + ["sm.bulk_copy"] * (gpu < 2)
+        absent += ["memory.ipc"] * (gpu == 0)  # too small for a second context
         assert run.unpassed(gpu) == dict.fromkeys(absent, "not-applicable")
         assert run.metrics(gpu)["fp32.fma"]["share_of_peak"] == pytest.approx(1, rel=1e-3)
 

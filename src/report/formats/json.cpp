@@ -276,6 +276,7 @@ std::string to_json(const Listing& listing) {
   return for_a_terminal({{"checks", encode(listing.checks)},
                          {"benchmarks", encode(listing.benchmarks)},
                          {"loads", encode(listing.loads)},
+                         {"network", encode(listing.network)},
                          {"images", images}},
                         2);
 }

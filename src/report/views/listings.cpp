@@ -183,7 +183,8 @@ Document describe(const Listing& listing) {
   }
   return {.sections = {listed_steps("Checks (verify)", listing.checks),
                        listed_steps("Benchmarks (bench)", listing.benchmarks),
-                       listed_steps("Loads (stress)", listing.loads), images}};
+                       listed_steps("Loads (stress)", listing.loads),
+                       listed_steps("Between machines (network)", listing.network), images}};
 }
 
 }  // namespace gpuproof::report

@@ -26,13 +26,20 @@ Row check_cells(const Record& record, const std::string& id) {
   return cells;
 }
 
-/// A family whose checks all came out alike takes one row.
+bool is_for_other_gpus(const Record& record, const std::string& id) {
+  return std::ranges::all_of(record.devices, [&](const Device& device) {
+    const Check* check = find_by_id(device.checks, id);
+    return check != nullptr && check->skip_reason == SkipReason::not_applicable;
+  });
+}
+
+/// A family whose checks all came out alike takes one row, and those that these GPUs lack another.
 void add_check_rows(const Record& record, Table& table) {
-  Grouped<std::string, Strings> families;
+  Grouped<std::pair<std::string, bool>, Strings> families;
   for (const Device& device : record.devices) {
     for (const Check& check : device.checks) {
       if (check.skip_reason != SkipReason::excluded && !is_absent_and_optional(check))
-        add_once(families[check_family(check.id)], check.id);
+        add_once(families[{check_family(check.id), is_for_other_gpus(record, check.id)}], check.id);
     }
   }
   for (const auto& [family, ids] : families) {
@@ -41,7 +48,7 @@ void add_check_rows(const Record& record, Table& table) {
     const bool alike = ids.size() > 1 && std::equal(rows.begin() + 1, rows.end(), rows.begin());
     for (std::size_t i = 0; i < (alike ? 1 : ids.size()); ++i) {
       rows[i].insert(rows[i].begin(),
-                     {alike ? fmt::format("{}.* ({})", family, ids.size()) : ids[i]});
+                     {alike ? fmt::format("{}.* ({})", family.first, ids.size()) : ids[i]});
       table.push_back(rows[i]);
     }
   }

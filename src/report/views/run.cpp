@@ -100,13 +100,19 @@ std::string describe_health_coverage(const Record& record) {
   return join(parts, "; ");
 }
 
+/// What kept the checks that count from running is said of those.
+bool is_advisory_without_context(const Check& check, const Device& device) {
+  return is_advisory(check) && device.checks.front().status != Status::pass;
+}
+
 /// A few by id, and more by their number and families.
 std::string name_checks(const Strings& ids, const Device& device) {
   constexpr std::size_t kMostNamed = 3;
   if (ids.size() <= kMostNamed) return join(ids, ", ");
   const auto is_covered = [&](const Check& check) {
     return check.skip_reason == SkipReason::excluded ||
-           check.skip_reason == SkipReason::not_applicable || contains(ids, check.id);
+           check.skip_reason == SkipReason::not_applicable || contains(ids, check.id) ||
+           is_advisory_without_context(check, device);
   };
   if (std::ranges::all_of(device.checks, is_covered)) return "every check";
   Strings families;
@@ -125,7 +131,7 @@ void add_check_notices(const Record& record, std::vector<Notice>& notices) {
     for (const Device& device : record.devices) {
       for (const Check& check : device.checks) {
         if (check.status != status || check.skip_reason == SkipReason::excluded ||
-            is_absent_and_optional(check))
+            is_absent_and_optional(check) || is_advisory_without_context(check, device))
           continue;
         Story& story = stories[{status_cell(&check), check.detail}];
         if (story.devices.empty() || story.devices.back() != &device)

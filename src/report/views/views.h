@@ -22,7 +22,7 @@ struct Listing {
     std::string toolkit, kind;
     Strings targets;
   };
-  std::vector<Entry> checks{}, benchmarks{}, loads{};
+  std::vector<Entry> checks{}, benchmarks{}, loads{}, network{};
   std::vector<Images> images{};
 };
 

@@ -6,6 +6,7 @@
 #include "record/metric.h"
 #include "record/reflection.h"
 #include "run/network/node_rails.h"
+#include "run/runs.h"
 #include "run/steps.h"
 
 namespace gpuproof::run {
@@ -118,6 +119,14 @@ void add_rail_metrics(const NetworkRail& rail, const Repeats& repeats, Device& d
 }
 
 }  // namespace
+
+std::vector<Step> network_measurements() {
+  return {
+      {.id = kRailCheck,
+       .summary = "Each GPU and its NIC with another machine's, and then all good nodes together",
+       .metrics = {kRailCheck, "network.latency", "network.all_reduce", "network.all_gather",
+                   "network.all_to_all", "network.all_reduce_latency"}}};
+}
 
 class NetworkSession::State {
  public:
