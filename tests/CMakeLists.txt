@@ -13,7 +13,7 @@ target_include_directories(gpuproof_library_headers SYSTEM INTERFACE ${CUBLAS_IN
 function(list_files_apart target)
   get_target_property(sources ${target} SOURCES)
   add_library(${target}_files OBJECT EXCLUDE_FROM_ALL ${sources})
-  foreach(property LINK_LIBRARIES INCLUDE_DIRECTORIES COMPILE_DEFINITIONS)
+  foreach(property LINK_LIBRARIES INCLUDE_DIRECTORIES COMPILE_DEFINITIONS COMPILE_OPTIONS)
     get_property(value TARGET ${target} PROPERTY ${property})
     set_property(TARGET ${target}_files PROPERTY ${property} ${value})
   endforeach()

@@ -6,9 +6,10 @@ There, as here, each process had its own NCCL_HOSTID, and communicators did not 
 import json
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
+
+from running import ROOT
 
 IN_PROGRESS, NOT_READY = 7, 600
 RING = {"NCCL_ALGO": "Ring"}
@@ -16,7 +17,7 @@ RING = {"NCCL_ALGO": "Ring"}
 
 class Rank:
     def __init__(self, environment):
-        command = [sys.executable, "-S", Path(__file__).with_name("nccl_rank.py")]
+        command = [sys.executable, "-S", ROOT / "tests/support/nccl_rank.py"]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         self.process = subprocess.Popen(command, env=environment, text=True, bufsize=1, **pipes)
         self.output = ""

@@ -233,6 +233,20 @@ Strings name_first_error(const analysis::Comparison& comparison) {
   return {};
 }
 
+struct ChangedChecks {
+  Strings failing{}, stopped{}, still_failing{}, advisory{};
+};
+
+ChangedChecks sort_check_changes(const analysis::Comparison& comparison) {
+  ChangedChecks ids;
+  for (const analysis::CheckChange& change : comparison.check_changes) {
+    if (change.regressed) add_once(change.after == "fail" ? ids.failing : ids.stopped, change.id);
+    if (!change.regressed && change.after == "fail")
+      add_once(change.before == "fail" ? ids.still_failing : ids.advisory, change.id);
+  }
+  return ids;
+}
+
 Strings name_faults(const analysis::Comparison& comparison) {
   Strings faults = name_first_error(comparison);
   const auto add = [&](const Strings& names, const std::string& what) {
@@ -244,15 +258,7 @@ Strings name_faults(const analysis::Comparison& comparison) {
   add(hosts, " did not report");
   if (!comparison.missing_gpus.empty())
     add({name_gpus(comparison.missing_gpus, comparison)}, " went missing");
-  Strings failing;
-  Strings stopped;
-  Strings still_failing;
-  Strings advisory;
-  for (const analysis::CheckChange& change : comparison.check_changes) {
-    if (change.regressed) add_once(change.after == "fail" ? failing : stopped, change.id);
-    if (!change.regressed && change.after == "fail")
-      add_once(change.before == "fail" ? still_failing : advisory, change.id);
-  }
+  auto [failing, stopped, still_failing, advisory] = sort_check_changes(comparison);
   add(failing, " began to fail");
   add(advisory, " began to fail, which is advisory");
   add(stopped, " stopped running");
