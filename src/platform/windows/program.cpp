@@ -26,9 +26,8 @@ std::string find_program(const std::string& word) {
 Strings split_words(const std::string& line) {
   // shell32 brings the desktop's DLLs with it, so no other run loads it.
   using Split = wchar_t**(WINAPI*)(const wchar_t*, int*);
-  const HMODULE shell = ::LoadLibraryExW(L"shell32.dll", nullptr, LOAD_LIBRARY_SEARCH_SYSTEM32);
-  const auto split_line = reinterpret_cast<Split>(reinterpret_cast<void*>(
-      shell != nullptr ? ::GetProcAddress(shell, "CommandLineToArgvW") : nullptr));
+  const auto split_line =
+      reinterpret_cast<Split>(system_function(L"shell32.dll", "CommandLineToArgvW"));
   int count = 0;
   // The first word has rules of its own.
   wchar_t** wide =
